@@ -118,7 +118,7 @@ def test_scipy_reads_the_text(samples):
 
 @pytest.mark.parametrize("name", ["C.h5", "C.h5ad", "C.mtx.gz"])
 def test_the_documented_lines_load_a_result(samples, name, monkeypatch):
-    snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs/formats.md").read_text(), re.S)
+    snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs/output.md").read_text(), re.S)
     (snippet,) = (text for text in snippets if f'"{name}"' in text)
     for matrix, folder in samples:
         monkeypatch.chdir(folder)

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Of the layouts in docs/formats.md. It rises only if a reader of the old ones could be misled. */
+/* Of the layouts in docs/output.md. It rises only if a reader of the old ones could be misled. */
 enum { FORMAT_VERSION = 1 };
 
 static rg_status blame(rg_status status, const char *path) {
