@@ -109,7 +109,7 @@ int main(int argc, char **argv) {
     require(on_gpu ? rg_gpu_open(0, NULL, false, &backend) : rg_cpu_open(1, &backend));
     watch.backend = backend;
     require(rg_mpi_transport_open(&team, backend, false, &transport));
-    require(rg_read(&team, argv[1], 1, &a));
+    require(rg_read(&team, argv[1], (rg_read_options){0}, &a));
     require(rg_job_prepare(&team, backend, transport, operands, 2, &options, &job));
     time_phases(job, timed, "{\"idle\": {", "}, ");
     watch.keeps_awake = timed;

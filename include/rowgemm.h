@@ -15,7 +15,7 @@
 extern "C" {
 #endif
 
-#define ROWGEMM_VERSION "1.0.0"
+#define ROWGEMM_VERSION "1.1.0"
 
 typedef struct rowgemm_options rowgemm_options;
 typedef struct rowgemm_context rowgemm_context;

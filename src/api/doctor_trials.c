@@ -214,7 +214,7 @@ rg_status rg_try_write(rg_team *team, const char *directory, rg_trial *trial) {
     double start = MPI_Wtime();
     RG_CHECK(time_trial(team, rg_write(team, &written, path, &(rg_write_options){0}), start,
                         (double)written.nnz * (sizeof(int32_t) + sizeof(uint64_t)), trial));
-    RG_CHECK(rg_read(team, path, 1, &read));
+    RG_CHECK(rg_read(team, path, (rg_read_options){0}, &read));
     status = rg_agree(team, compare_blocks(team->rank, &written, &read));
 done:
     if (mine)

@@ -12,7 +12,8 @@ rowgemm_status rowgemm_matrix_read(rowgemm_context *context, const char *name,
     rg_phase_begin(context, "read");
     rg_status status = check_name(context, name, "matrix's name");
     if (status == RG_OK)
-        status = rg_read(&context->team, name, context->setup.threads, &read);
+        status = rg_read(&context->team, name, (rg_read_options){.threads = context->setup.threads},
+                         &read);
     rg_phase_end();
     return rg_outcome(context, rg_matrix_wrap(context, status, &read, matrix));
 }
@@ -39,6 +40,7 @@ rg_status rg_output_begin(rowgemm_context *context, const char *path,
         .creator = "rowgemm " ROWGEMM_VERSION,
         .provenance = rowgemm_options_get(options, "provenance"),
         .threads = context->setup.threads,
+        .verify = options->verify,
     };
     RG_TRY(check_name(context, path, "output's path"));
     rg_writer *writer = NULL;

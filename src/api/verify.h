@@ -22,6 +22,7 @@ typedef struct rg_verify_job {
 typedef struct rg_verify_result {
     int64_t rows_projected;  /* compared as C.x against A.(B.x) */
     int64_t rows_recomputed; /* compared entry by entry */
+    bool values_unchecked;   /* there are values, and neither check could judge any of them */
 } rg_verify_result;
 
 typedef struct rg_verifier rg_verifier;

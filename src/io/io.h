@@ -4,10 +4,22 @@
 
 #include "dist/sink.h"
 
+/* What a name was read as. */
+typedef struct rg_source {
+    char format[64]; /* as in rg_contents */
+    char path[1024]; /* inside an HDF5 file; empty for other names */
+} rg_source;
+
+/* Zeros give the defaults. */
+typedef struct rg_read_options {
+    int threads;          /* that each rank may use */
+    int64_t budget_bytes; /* if set, refuses at once rows whose offsets alone would exceed it */
+    rg_source *source;    /* if set, is filled in on every rank */
+} rg_read_options;
+
 /* Collective. `text` is FILE, FILE:/path/in/hdf5 or gen:NAME,key=value,... The result is on the
- * host, in the type that holds the stored values, with its rows shared evenly. Each rank uses up
- * to `threads` threads. */
-rg_status rg_read(rg_team *team, const char *text, int threads, rg_matrix *matrix);
+ * host, in the type that holds the stored values, with its rows shared evenly. */
+rg_status rg_read(rg_team *team, const char *text, rg_read_options options, rg_matrix *matrix);
 
 /* What a matrix name refers to. */
 typedef struct rg_contents {
@@ -38,6 +50,7 @@ typedef struct rg_write_options {
     const char *creator;           /* like "rowgemm 1.0.0" */
     const char *provenance;        /* a JSON object, like {"command": ..., "operands": [...]} */
     int threads;                   /* for formatting and compressing text */
+    bool verify;                   /* read the draft back before it takes the output's place */
 } rg_write_options;
 
 typedef struct rg_writer rg_writer;

@@ -35,11 +35,11 @@ static rg_status read_named(rg_team *team, const rg_name *name, int threads, rg_
                 : rg_mtx_read(team, name->file, threads, matrix);
 }
 
-rg_status rg_read(rg_team *team, const char *text, int threads, rg_matrix *matrix) {
+rg_status rg_read(rg_team *team, const char *text, rg_read_options options, rg_matrix *matrix) {
     rg_name name;
     *matrix = (rg_matrix){0};
     RG_TRY(rg_agree(team, rg_name_parse(text, &name)));
-    return blame(read_named(team, &name, threads > 1 ? threads : 1, matrix), &name);
+    return blame(read_named(team, &name, options.threads > 1 ? options.threads : 1, matrix), &name);
 }
 
 rg_status rg_contents_read(const char *text, rg_contents *contents) {

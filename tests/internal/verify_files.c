@@ -60,12 +60,13 @@ static rg_status verify(rg_team *team, const json_t *spec, rg_verify_result *res
     rg_verifier *verifier = NULL;
     const json_t *names = json_object_get(spec, "operands"), *drop = json_object_get(spec, "drop");
     for (size_t i = 0; i < json_array_size(names); i++) {
-        RG_CHECK(rg_read(team, json_string_value(json_array_get(names, i)), 1, &matrices[i]));
+        RG_CHECK(rg_read(team, json_string_value(json_array_get(names, i)), (rg_read_options){0},
+                         &matrices[i]));
         operands[i] = &matrices[i];
     }
     if (text_at(spec, "mask"))
-        RG_CHECK(rg_read(team, text_at(spec, "mask"), 1, &matrices[MASK]));
-    RG_CHECK(rg_read(team, text_at(spec, "claim"), 1, &matrices[CLAIM]));
+        RG_CHECK(rg_read(team, text_at(spec, "mask"), (rg_read_options){0}, &matrices[MASK]));
+    RG_CHECK(rg_read(team, text_at(spec, "claim"), (rg_read_options){0}, &matrices[CLAIM]));
     damage(team, text_at(spec, "damage"), &matrices[CLAIM].block);
     rg_verify_job job = {.operands = operands,
                          .operand_count = (int)json_array_size(names),
