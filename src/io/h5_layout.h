@@ -53,9 +53,9 @@ rg_status rg_h5_refuse_choice(const char *problem, const rg_contents *contents);
 /* Puts the path of a matrix before the message of a failure. */
 rg_status rg_h5_locate(rg_status status, const char *path);
 
-/* Collective. `wanted` may be NULL. */
-rg_status rg_h5_read(rg_team *team, const char *name, const char *wanted, int threads,
-                     rg_matrix *matrix);
+/* Collective. `wanted` may be NULL, and options->source may not. */
+rg_status rg_h5_read(rg_team *team, const char *name, const char *wanted,
+                     const rg_read_options *options, rg_matrix *matrix);
 /* Local. */
 rg_status rg_h5_contents(const char *name, const char *path, rg_contents *contents);
 

@@ -226,19 +226,21 @@ static rg_status choose(hid_t file, const char *wanted, char *path) {
     return status;
 }
 
-rg_status rg_h5_read(rg_team *team, const char *name, const char *wanted, int threads,
-                     rg_matrix *matrix) {
+rg_status rg_h5_read(rg_team *team, const char *name, const char *wanted,
+                     const rg_read_options *options, rg_matrix *matrix) {
     rg_h5_printer printer = rg_h5_silence();
     rg_h5_layout layout = {0};
-    char path[RG_H5_PATH_BYTES] = "";
+    char *path = options->source->path;
+    _Static_assert(sizeof options->source->path == RG_H5_PATH_BYTES, "a source holds any path");
     hid_t file = 0;
     rg_status status = rg_h5_open(name, &file);
     if (status == RG_OK && team->rank == 0)
         status = choose(file, wanted, path);
-    RG_CHECK(rg_team_share(team, status, path, sizeof path));
+    RG_CHECK(rg_team_share(team, status, path, RG_H5_PATH_BYTES));
     status = rg_agree(team, rg_h5_layout_open(file, path, &layout));
     if (status == RG_OK)
-        status = read_layout(team, &layout, threads, matrix);
+        status = read_layout(team, &layout, options->threads, matrix);
+    memcpy(options->source->format, layout.format, sizeof layout.format);
     rg_h5_locate(status, path);
 done:
     rg_h5_layout_close(&layout);

@@ -18,28 +18,40 @@ static rg_status identify(const rg_name *name, bool *hdf5) {
     return RG_OK;
 }
 
+/* The format of a name that is not HDF5. */
+static const char *plain_format(const rg_name *name) {
+    return name->generator ? "generator" : "Matrix Market";
+}
+
 static rg_status blame(rg_status status, const rg_name *name) {
     return status == RG_OK ? RG_OK : rg_fail(status, "%.900s: %s", name->file, rg_message());
 }
 
-static rg_status read_named(rg_team *team, const rg_name *name, int threads, rg_matrix *matrix) {
+static rg_status read_named(rg_team *team, const rg_name *name, const rg_read_options *options,
+                            rg_matrix *matrix) {
     if (name->generator) {
         rg_generator generator;
         RG_TRY(rg_agree(team, rg_generator_parse(name->generator, &generator)));
-        return rg_generate(team, &generator, threads, matrix);
+        return rg_generate(team, &generator, options->threads, matrix);
     }
     bool hdf5 = false;
     rg_status status = team->rank == 0 ? identify(name, &hdf5) : RG_OK;
     RG_TRY(rg_team_share(team, status, &hdf5, sizeof hdf5));
-    return hdf5 ? rg_h5_read(team, name->file, name->path, threads, matrix)
-                : rg_mtx_read(team, name->file, threads, matrix);
+    return hdf5 ? rg_h5_read(team, name->file, name->path, options, matrix)
+                : rg_mtx_read(team, name->file, options->threads, matrix);
 }
 
 rg_status rg_read(rg_team *team, const char *text, rg_read_options options, rg_matrix *matrix) {
     rg_name name;
     *matrix = (rg_matrix){0};
     RG_TRY(rg_agree(team, rg_name_parse(text, &name)));
-    return blame(read_named(team, &name, options.threads > 1 ? options.threads : 1, matrix), &name);
+    rg_source unwanted;
+    options.threads = options.threads > 1 ? options.threads : 1;
+    options.source = options.source ? options.source : &unwanted;
+    *options.source = (rg_source){0};
+    (void)snprintf(options.source->format, sizeof options.source->format, "%s",
+                   plain_format(&name));
+    return blame(read_named(team, &name, &options, matrix), &name);
 }
 
 rg_status rg_contents_read(const char *text, rg_contents *contents) {
@@ -47,8 +59,7 @@ rg_status rg_contents_read(const char *text, rg_contents *contents) {
     bool hdf5 = false;
     *contents = (rg_contents){0};
     RG_TRY(rg_name_parse(text, &name));
-    (void)snprintf(contents->format, sizeof contents->format, "%s",
-                   name.generator ? "generator" : "Matrix Market");
+    (void)snprintf(contents->format, sizeof contents->format, "%s", plain_format(&name));
     rg_status status = name.generator ? RG_OK : identify(&name, &hdf5);
     if (status == RG_OK && hdf5)
         status = rg_h5_contents(name.file, name.path, contents);
