@@ -1,11 +1,12 @@
 """Bounded memory, balance, what is fetched, and dimensions past 32 bits."""
 
+import json
 import re
 
 import numpy as np
 import scipy.sparse as sp
 from harness import Job, Status, check, run
-from launch import Setting, on
+from launch import Setting, on, rowgemm
 from matrices import from_entries, from_rows, random_matrix
 
 FOUR_RANKS = [Setting("cpu", "mpi", 4), Setting("gpu", "mpi", 4)]
@@ -128,3 +129,38 @@ def test_memory_does_not_follow_the_column_count(setting):
     assert results["gram"].matrix.toarray().tolist() == [[5, 0, 4], [0, 9, 0], [4, 0, 41]]
     if "tall" in results:
         assert "the transpose has 5000000000 rows" in results["tall"].message
+
+
+@on(Setting("cpu"), Setting("cpu", "mpi", 3), Setting("gpu", "mpi", 2))
+def test_unused_columns_cost_nothing_in_a_gram_matrix(setting):
+    a = from_entries([0, 1], [0, 99_999_998], [1.0, 2], (3, 100_000_000))
+    b = from_entries([0, 1, 1], [99_999_998, 0, 5], [3.0, 4, 5], (2, 100_000_000))
+    n = 900_000
+    square = from_entries([0, 7, 7, n - 1], [n - 1, 0, n - 1, n - 1], [1.0, 2, 3, 4], (n, n))
+    options = {"memory": "2M", "transpose-b": True}
+    jobs = [
+        Job("gram", [a, a], options),
+        Job("planned", [a, b], options, replays=[[a, b], [2 * a, b]]),
+        Job("masked", [square, square], {"transpose-b": True}, mask=square),
+        Job("tall", [a, a], {"memory": "2M", "transpose-a": True}),
+    ]
+    results = run(setting, jobs)
+    assert results["gram"].matrix.toarray().tolist() == [[1, 0, 0], [0, 4, 0], [0, 0, 0]]
+    assert results["planned"].matrix.toarray().tolist() == [[0, 8], [12, 0], [0, 0]]
+    assert list(results["masked"].matrix.data) == [4, 3, 12, 16]
+    assert results["tall"].status == Status.NO_MEMORY
+    assert "blocks of the operands" in results["tall"].message
+
+
+@on(Setting("cpu"), Setting("cpu", "mpi", 3), Setting("gpu"), Setting("gpu", "mpi", 2))
+def test_a_long_chain_holds_few_intermediates(setting, tmp_path):
+    def report(count, *flags):
+        operands = ["gen:uniform,n=400,degree=4"] * count
+        flags = [*setting.flags, *flags, "--report", tmp_path / "report.json"]
+        rowgemm("multiply", *operands, *flags, ranks=setting.ranks)
+        return json.loads((tmp_path / "report.json").read_text())
+
+    short, long, bounded = report(12), report(24), report(24, "--memory=1M")
+    assert long["peak_bytes"] < short["peak_bytes"] + 12 * long["nnz"] / 4
+    assert bounded["peak_bytes"] <= MIB < 12 * long["nnz"]
+    assert (bounded["nnz"], bounded["products"]) == (long["nnz"], long["products"])

@@ -25,7 +25,7 @@ static int64_t workspace(const rg_run *run, int64_t rows, int64_t products) {
 /* How many things the size of a batch must fit at once. */
 static int64_t copies(const rg_run *run, const rg_range *range, bool overlapped) {
     if (!range->stage->last)
-        return 3; /* the rest is for the later products */
+        return 1 + 2 * (int64_t)range->stage->later; /* the rest is for the later products */
     return 1 + rg_run_prunes(run) + (overlapped && run->stream.sink);
 }
 

@@ -128,6 +128,7 @@ void rg_job_bind(rg_job *job, rg_run *run) {
         stage->b = &job->operands[i + 1].matrix;
         stage->a_labels = i == 0 ? job->operands[0].matrix.labels : stage[-1].labels.labels;
         stage->cols = stage->b->labels ? stage->labels.count : stage->b->cols;
+        stage->later = job->count - 2 - i;
         stage->last = i == job->count - 2;
         stage->mask = stage->last && job->masked ? &job->mask.matrix.block : NULL;
     }
@@ -156,7 +157,7 @@ rg_status rg_job_multiply(rg_job *job, rg_run *run, rg_sink *sink, rg_matrix *re
     run->stream.sink = result ? NULL : sink;
     run->stream.type = job->info.type;
     run->stream.labels = job->stages[job->count - 2].labels.labels;
-    RG_CHECK(rg_stage_run(run, job->stages, &job->operands[0].matrix.block, 0));
+    RG_CHECK(rg_stage_run(run, job->stages, &job->operands[0].matrix.block, false, 0));
     if (result) {
         result->home = job->backend;
         RG_CHECK(rg_join_pieces(run, &result->block));

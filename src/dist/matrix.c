@@ -45,7 +45,7 @@ done:
     return status;
 }
 
-static rg_status label_columns(rg_matrix *matrix, const int64_t *wide_columns) {
+rg_status rg_matrix_label(rg_matrix *matrix, const int64_t *wide_columns) {
     rg_csr *block = &matrix->block;
     RG_TRY(rg_host_alloc(block->nnz, sizeof(int64_t), &matrix->labels, "column labels"));
     for (int64_t e = 0; e < block->nnz; e++)
@@ -74,7 +74,7 @@ static rg_status narrow_columns(rg_matrix *matrix, const int64_t *wide_columns) 
     else
         RG_TRY(rg_host_alloc(block->nnz, sizeof(int32_t), &block->columns, "column indices"));
     if (matrix->cols > rg_limits.narrow_columns)
-        return label_columns(matrix, wide_columns);
+        return rg_matrix_label(matrix, wide_columns);
     block->cols = matrix->cols;
     for (int64_t e = 0; wide_columns && e < block->nnz; e++)
         block->columns[e] = (int32_t)wide_columns[e];

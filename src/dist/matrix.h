@@ -23,6 +23,9 @@ typedef struct rg_matrix {
 rg_status rg_matrix_adopt(rg_team *team, int64_t cols, rg_type type, rg_csr *block,
                           int64_t *wide_columns, rg_matrix *matrix);
 
+/* Gives a host matrix labels for the columns in use, which are `wide_columns` if that is set. */
+rg_status rg_matrix_label(rg_matrix *matrix, const int64_t *wide_columns);
+
 /* Collective. Sets row_starts, rows and nnz from the ranks' blocks, after agreeing on `status`. */
 rg_status rg_matrix_tally(rg_team *team, rg_status status, rg_matrix *matrix);
 

@@ -9,16 +9,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The offsets of this many rows are too small to be worth avoiding. */
+enum { FEW_ROWS = 1 << 16 };
+
 static const rg_matrix *matrix_of(const rg_job *job, int index) {
     const rg_operand *operand = &job->operands[index];
     return &(operand->twin ? operand->twin : operand)->matrix;
 }
 
-/* In A * B^T with wide matrices, B^T would have a row for each column, used or not. */
+/* In A * B^T, B^T has a row for each column, used or not. Leaving out the unused ones costs every
+ * rank a list of all that are used, so it pays only when those are few or cannot be numbered. */
 static bool shrinks_inner_dimension(const rg_job *job, const rg_matrix *const *sources) {
-    int last = job->count - 1;
-    return job->operands[last].transposed && !job->operands[last - 1].transposed &&
-           sources[last]->labels && sources[last - 1]->labels;
+    enum { ROWS_AN_ENTRY = 4 };
+    const rg_matrix *left = sources[job->count - 2], *right = sources[job->count - 1];
+    if (!job->options.transpose_last || (job->count == 2 && job->options.transpose_first))
+        return false;
+    return right->labels ||
+           (right->cols / job->team->size - FEW_ROWS) / ROWS_AN_ENTRY > left->nnz + right->nnz;
 }
 
 static rg_status convert_operands(rg_job *job, const rg_matrix *const *sources) {
@@ -52,6 +59,11 @@ static rg_status shrink_inner_dimension(rg_job *job) {
     rg_label_set of_left = {0};
     rg_label_set of_both = {0};
     rg_status status = RG_OK;
+    for (rg_operand *operand = left; operand <= right; operand++) {
+        RG_TRY(rg_operand_copy(job->team, operand, NULL));
+        if (!operand->matrix.labels)
+            RG_TRY(rg_matrix_label(&operand->matrix, NULL));
+    }
     RG_CHECK(rg_gather_labels(job->host, &left->matrix, NULL, NULL, 0, &of_left));
     RG_CHECK(
         rg_gather_labels(job->host, &right->matrix, NULL, of_left.labels, of_left.count, &of_both));
@@ -128,7 +140,7 @@ static rg_status label_stage(rg_job *job, int index) {
 
 static rg_status align_mask(rg_job *job, const rg_matrix *mask, const rg_matrix *first_source) {
     const rg_operand *first = &job->operands[0];
-    if (mask == first_source && !first->transposed && !mask->labels) {
+    if (mask == first_source && !first->transposed && !first->relabelled && !mask->labels) {
         job->mask.twin = first;
         return RG_OK;
     }
@@ -139,24 +151,14 @@ static rg_status align_mask(rg_job *job, const rg_matrix *mask, const rg_matrix 
     return RG_OK;
 }
 
-static int64_t block_bytes(const rg_matrix *matrix) {
-    return (matrix->block.rows + 1) * (int64_t)sizeof(int64_t) +
-           matrix->block.nnz * (int64_t)(sizeof(int32_t) + rg_type_bytes(matrix->type));
-}
-
 static rg_operand *operand_or_mask(rg_job *job, int index) {
     return index < job->count ? &job->operands[index] : &job->mask;
 }
 
-/* Refuses a budget once, with a figure that covers every operand on every rank. */
-static rg_status check_budget(rg_job *job) {
+/* Refuses a budget once, with a figure that covers every rank. */
+static rg_status check_budget(rg_job *job, int64_t bytes) {
     const rg_backend *backend = job->backend;
-    int64_t needed = backend->used_bytes;
-    for (int i = 0; i < job->count + job->masked; i++) {
-        const rg_operand *operand = operand_or_mask(job, i);
-        if (!operand->twin && operand->matrix.home != backend)
-            needed += block_bytes(&operand->matrix);
-    }
+    int64_t needed = backend->used_bytes + bytes;
     int64_t most = needed;
     RG_TRY(rg_agree_max(job->team, RG_OK, &most, 1));
     if (needed <= backend->budget_bytes)
@@ -169,10 +171,25 @@ static rg_status check_budget(rg_job *job) {
         most, backend->budget_bytes, (2 * most >> 20) + 2);
 }
 
+/* What the operands add to backend memory. `pending`, if set, has yet to be transposed. */
+static int64_t operand_bytes(rg_job *job, const rg_operand *pending) {
+    int64_t bytes = 0;
+    for (int i = 0; i < job->count + (job->masked && !pending); i++) {
+        const rg_operand *operand = operand_or_mask(job, i);
+        const rg_matrix *matrix = &operand->matrix;
+        int64_t rows = operand == pending ? matrix->cols / job->team->size : matrix->block.rows;
+        bool resident = matrix->home == job->backend && operand != pending;
+        if (!operand->twin && !resident && rows < INT32_MAX) /* more are refused as such */
+            bytes += (rows + 1) * (int64_t)sizeof(int64_t) +
+                     matrix->block.nnz * (int64_t)(sizeof(int32_t) + rg_type_bytes(matrix->type));
+    }
+    return bytes;
+}
+
 static rg_status upload(rg_job *job) {
     rg_backend *backend = job->backend;
     int count = job->count + job->masked;
-    RG_TRY(check_budget(job));
+    RG_TRY(check_budget(job, operand_bytes(job, NULL)));
     for (int i = 0; i < count; i++) {
         rg_operand *operand = operand_or_mask(job, i);
         if (operand->twin)
@@ -189,9 +206,14 @@ rg_status rg_job_place(rg_job *job, const rg_matrix *const *operands, const rg_m
     RG_TRY(convert_operands(job, operands));
     if (shrinks_inner_dimension(job, operands))
         RG_TRY(shrink_inner_dimension(job));
-    for (int i = 0; i < job->count; i++)
-        if (job->operands[i].transposed && !job->operands[i].twin)
-            RG_TRY(rg_operand_transpose(job->host, &job->operands[i]));
+    for (rg_operand *operand = job->operands; operand < job->operands + job->count; operand++) {
+        if (!operand->transposed || operand->twin)
+            continue;
+        /* These offsets would dwarf all that the caller holds, so they are checked first. */
+        if (operand->matrix.cols / job->team->size > operand->matrix.nnz + FEW_ROWS)
+            RG_TRY(check_budget(job, operand_bytes(job, operand)));
+        RG_TRY(rg_operand_transpose(job->host, operand));
+    }
     RG_TRY(partition(job, operands[0]->home && !job->options.transpose_first));
     if (mask)
         RG_TRY(align_mask(job, mask, operands[0]));

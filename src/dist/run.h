@@ -17,6 +17,7 @@ typedef struct rg_stage {
     int64_t cols;            /* of the result's block */
     const rg_csr *mask;      /* or NULL */
     bool last;
+    int later; /* how many stages follow */
 } rg_stage;
 
 typedef struct rg_run {
@@ -60,8 +61,9 @@ rg_status rg_view_rows(rg_backend *backend, const rg_csr *block, int64_t first, 
                        rg_csr *view, int64_t *first_entry);
 
 /* Collective. Multiplies `a`, which is the rank's rows from first_row on, by this stage and those
- * after it, and delivers the batches. */
-rg_status rg_stage_run(rg_run *run, const rg_stage *stage, const rg_csr *a, int64_t first_row);
+ * after it, and delivers the batches. An intermediate `a` is released as soon as it is used up. */
+rg_status rg_stage_run(rg_run *run, const rg_stage *stage, rg_csr *a, bool intermediate,
+                       int64_t first_row);
 
 /* Keeps, streams or drops a batch of the final product. Takes `batch`. */
 rg_status rg_deliver(rg_run *run, rg_csr *batch, int64_t first_row);

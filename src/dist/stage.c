@@ -5,7 +5,8 @@
 
 typedef struct range_cutter {
     const rg_stage *stage;
-    const rg_csr *a;
+    rg_csr *a;
+    bool intermediate;
     int64_t first_row;  /* of `a` among the rank's rows */
     int64_t next, step; /* the next range's first row in `a`, and the rows to try for it */
     int64_t free_bytes;
@@ -19,6 +20,7 @@ static rg_status try_range(rg_run *run, const range_cutter *cutter, rg_range *ra
     int64_t left = cutter->a->rows - cutter->next;
     int64_t rows = cutter->cornered ? 1 : cutter->step;
     int64_t parts = cutter->several ? RG_PARTS_FOR_SEVERAL : RG_PARTS_FOR_ONE_RANGE;
+    parts *= cutter->stage->later > 1 ? cutter->stage->later : 1;
     *range = (rg_range){.stage = cutter->stage, .first_row = cutter->first_row + cutter->next};
     *room =
         (rg_room){.cap = cutter->cornered ? -1 : cutter->free_bytes / parts, .more = rows < left};
@@ -84,7 +86,7 @@ static rg_status deliver_range(rg_run *run, rg_range *range, bool alone) {
 }
 
 /* The next product is collective, so a rank that has run out of rows passes on empty batches. */
-static rg_status pass_range_on(rg_run *run, rg_range *range, bool alone) {
+static rg_status pass_range_on(rg_run *run, rg_range *range, bool alone, rg_csr *used_up) {
     rg_cursor cursor = {0};
     rg_csr batch = {0};
     rg_status status = RG_OK;
@@ -100,7 +102,9 @@ static rg_status pass_range_on(rg_run *run, rg_range *range, bool alone) {
         run->chain_split |= more || !alone;
         if (!more)
             rg_range_release(run, range);
-        RG_CHECK(rg_stage_run(run, next_stage, &batch, first_row));
+        if (!more && used_up)
+            rg_csr_release(run->backend, used_up);
+        RG_CHECK(rg_stage_run(run, next_stage, &batch, true, first_row));
     }
 done:
     rg_csr_release(run->backend, &batch);
@@ -112,6 +116,7 @@ done:
  * interiors. With several ranges, the next one's rows travel under this one's batches. */
 static rg_status run_range(rg_run *run, range_cutter *cutter, rg_range *range, rg_range *next) {
     bool alone = !cutter->several;
+    rg_csr *used_up = cutter->intermediate && !cutter->more ? cutter->a : NULL;
     bool values_later = alone && !range->mostly_interior && run->backend->kernel->count &&
                         run->layout.type != RG_BOOL;
     if (!range->cargo)
@@ -129,12 +134,15 @@ static rg_status run_range(rg_run *run, range_cutter *cutter, rg_range *range, r
     RG_TRY(rg_range_count(run, range, RG_BOUNDARY));
     RG_TRY(rg_range_total(run, range));
     RG_TRY(begin_sink(run, range, alone));
-    return range->stage->last ? deliver_range(run, range, alone) : pass_range_on(run, range, alone);
+    return range->stage->last ? deliver_range(run, range, alone)
+                              : pass_range_on(run, range, alone, used_up);
 }
 
-rg_status rg_stage_run(rg_run *run, const rg_stage *stage, const rg_csr *a, int64_t first_row) {
+rg_status rg_stage_run(rg_run *run, const rg_stage *stage, rg_csr *a, bool intermediate,
+                       int64_t first_row) {
     range_cutter cutter = {.stage = stage,
                            .a = a,
+                           .intermediate = intermediate,
                            .first_row = first_row,
                            .step = a->rows,
                            .free_bytes = rg_memory_available(run->backend) +
