@@ -16,6 +16,7 @@ CPU_RANKS_PER_NODE=2
 CORES_PER_CPU_RANK=16
 
 # Further options, like (--qos=debug --mem=0) for sbatch and (--mpi=pmix) for srun.
+# Without --mpi, each job tries Slurm's types and takes the first that works.
 SBATCH_OPTIONS=()
 SRUN_OPTIONS=()
 

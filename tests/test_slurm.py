@@ -14,7 +14,6 @@ pytestmark = pytest.mark.tooling
 SITE = """
 GPU_PARTITION=gpus CPU_PARTITION=cpus
 GPUS_PER_NODE=3 CORES_PER_GPU=2 CPU_RANKS_PER_NODE=2 CORES_PER_CPU_RANK=3
-SRUN_OPTIONS=(--mpi=pmix)
 load_modules() { export MODULES=loaded; }
 """
 AWKWARD = "it's $(touch hacked) 100%j"
@@ -94,6 +93,56 @@ def test_plain_sbatch_runs_a_job_script_from_the_checkout(site, tmp_path):
     assert json.loads((tmp_path / "report.json").read_text())["ranks"] == 2
 
 
+def start_copies(site, unless="false"):
+    """Acts as an MPI that finds no PMI and runs alone, as MPICH does. Open MPI 4 aborts instead."""
+    forget = "unset $(env | grep -Eo '^(SLURM|PMI)[A-Za-z0-9_]*')"
+    write_script(site["ROWGEMM"], f'{unless} || {forget}; exec "{ROWGEMM}" "$@"')
+
+
+def launch(*options, folder, site, status=0):
+    job = ["multiply", MATRIX, MATRIX, "--backend=cpu", "-o", "C.mtx", "--report", "report.json"]
+    line = [ROOT / "jobs/launch", "--ntasks=2", *options, "--", *job]
+    return run(*line, cwd=folder, env=site, status=status)
+
+
+@pytest.mark.parametrize("options", [[], ["--label", "--output=step.log"]], ids=["plain", "log"])
+def test_launch_finds_the_mpi_type_under_which_tasks_form_one_job(options, site, tmp_path):
+    start_copies(site, unless='[ -n "$PMIX_RANK" ]')
+    assert "using --mpi=pmix" in launch(*options, folder=tmp_path, site=site)
+    assert json.loads((tmp_path / "report.json").read_text())["ranks"] == 2
+
+
+@pytest.mark.parametrize("where", ["option", "two words", "site", "variable"])
+@pytest.mark.parametrize("mpi", ["pmix", "none"])
+def test_a_chosen_mpi_type_is_checked_and_never_replaced(mpi, where, site, tmp_path):
+    start_copies(site, unless='[ -n "$PMIX_RANK" ]')
+    options = {"option": [f"--mpi={mpi}"], "two words": ["--mpi", mpi]}.get(where, [])
+    if where == "site":
+        with site["ROWGEMM_SITE"].open("a") as file:
+            file.write(f"SRUN_OPTIONS=(--mpi={mpi})\n")
+    if where == "variable":
+        site["SLURM_MPI_TYPE"] = mpi
+    works = mpi == "pmix"
+    output = launch(*options, folder=tmp_path, site=site, status=0 if works else 2)
+    assert "using --mpi" not in output
+    assert output.count("it started 2 separate copies") == (not works)
+    assert (tmp_path / "C.mtx").exists() == works
+
+
+def test_a_job_that_can_only_start_copies_fails_before_any_output(site, tmp_path):
+    start_copies(site)
+    (tmp_path / "C.mtx").write_text("earlier")
+    submit("cpu.sbatch", MATRIX, MATRIX, "-o", "C.mtx", folder=tmp_path, site=site, status=2)
+    assert "srun --mpi=pmi2: it started 2 separate copies" in logs(tmp_path)
+    assert f"SRUN_OPTIONS=(--mpi=TYPE) in {site['ROWGEMM_SITE']}" in logs(tmp_path)
+    assert (tmp_path / "C.mtx").read_text() == "earlier"
+
+
+def test_launch_passes_on_what_srun_refuses(site, tmp_path):
+    output = launch("--partition=absent", folder=tmp_path, site=site, status=2)
+    assert "invalid partition" in output.lower()
+
+
 def write_study(folder):
     cases = {AWKWARD: {"operands": [MATRIX, MATRIX]}}
     study = {"kind": "strong", "ranks": [1, 2], "options": {"backend": "cpu"}, "cases": cases}
@@ -130,3 +179,12 @@ def test_srun_launcher(site, tmp_path):
     write_study(tmp_path)
     study_tool("run", "study.json", "--launcher", "srun", cwd=tmp_path, env=site)
     assert finished_ranks(tmp_path / "results/study") == [1, 2]
+
+
+def test_a_point_that_starts_copies_fails_with_the_remedy(site, tmp_path):
+    start_copies(site)
+    write_study(tmp_path)
+    output = study_tool("run", "study.json", "--launcher", "srun", cwd=tmp_path, env=site, status=1)
+    assert "1 finished, 0 queued, 1 failed" in output
+    assert "SRUN_OPTIONS=(--mpi=TYPE)" in output
+    assert finished_ranks(tmp_path / "results/study") == [1]
