@@ -4,6 +4,8 @@ import codecs
 import csv
 import json
 import os
+import re
+import shutil
 
 import pytest
 from tooling import MATRIX, MATRIX_SQUARED_NNZ, ROOT, ROWGEMM, run, study_tool, write_script
@@ -20,6 +22,10 @@ STUDY = {
 
 def save(folder, **changes):
     (folder / "s.json").write_text(json.dumps(STUDY | changes))
+
+
+def weak(operand, sizes):
+    return {"kind": "weak", "cases": {"a": {"operands": [operand, MATRIX], "sizes": sizes}}}
 
 
 def table(folder):
@@ -86,6 +92,43 @@ def test_a_failed_point_is_explained_and_the_others_still_run(tmp_path):
     assert plots(tmp_path) == {"time", "phases", "fetched", "imbalance"}
 
 
+def test_an_mpirun_that_starts_separate_copies_is_refused_before_any_output(tmp_path):
+    save(tmp_path, options={"backend": "cpu", "output": "C.mtx"})
+    (tmp_path / "C.mtx").write_text("earlier")
+    write_script(tmp_path / "bin/mpirun", 'n=$2; shift 2; for _ in $(seq "$n"); do "$@"; done')
+    path = {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
+    (line,) = study_tool("run", "s.json", cwd=tmp_path, env=path, status=2).splitlines()
+    assert "separate copies of one rank each, not one job of 2: put the mpirun" in line
+    assert (tmp_path / "C.mtx").read_text() == "earlier"
+    assert not (tmp_path / "results").exists()
+
+
+def test_a_run_on_another_number_of_ranks_fails_and_is_run_again(tmp_path):
+    save(tmp_path, ranks=[1])
+    write_script(tmp_path / "bin/mpirun", f'shift 2; exec "{shutil.which("mpirun")}" -n 2 "$@"')
+    path = {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
+    assert "it ran on 2 rank(s)" in study_tool("run", "s.json", cwd=tmp_path, env=path, status=1)
+    assert "[1/1] mesh, 1 rank" in study_tool("run", "s.json", cwd=tmp_path)
+
+
+def test_a_study_too_large_to_draw_still_gets_its_table(tmp_path):
+    save(tmp_path, ranks=[1], variants={str(n): {} for n in range(201)})
+    (tmp_path / "results/s/points").mkdir(parents=True)
+    shutil.copy(tmp_path / "s.json", tmp_path / "results/s/study.json")
+    run(ROWGEMM, "multiply", MATRIX, MATRIX, "--backend=cpu", "--report=r.json", cwd=tmp_path)
+    for path in re.findall(
+        r"--report=(\S+)", study_tool("run", "s.json", "--dry-run", cwd=tmp_path)
+    ):
+        shutil.copy(tmp_path / "r.json", tmp_path / path)
+    assert "No plots: they hold at most 200" in study_tool("report", "s.json", cwd=tmp_path)
+    assert (len(table(tmp_path)), plots(tmp_path)) == (201, set())
+
+
+def test_a_study_may_have_the_most_points(tmp_path):
+    save(tmp_path, ranks=list(range(1, 101)), variants={str(n): {} for n in range(100)})
+    assert "# 10000 of 10000 points" in study_tool("run", "s.json", "--dry-run", cwd=tmp_path)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -101,6 +144,18 @@ def test_a_failed_point_is_explained_and_the_others_still_run(tmp_path):
         ({"cases": {"a": {"operands": [MATRIX]}}}, 'case "a" needs at least two operands'),
         ({"kind": "weak"}, 'case "mesh" needs {size} in an operand'),
         ({"options": {"report": "r.json"}}, 'cannot set "report"'),
+        (" " * 2**20 + "{}", "at most 1 MiB"),
+        ('{"ranks": [' + "9" * 500_000 + "]}", "has over 100 digits"),
+        ({"ranks": [2**31]}, '"ranks" can be at most 2147483647'),
+        ({"variants": {"v" * 201: {}}}, 'in "variants" has over 200 characters'),
+        ({"options": {"drop": [[[0]]]}}, '"drop" in "options" must be one value'),
+        (weak("{size}", [[1], [2]]), '"sizes" of case "a" must be numbers or strings'),
+        (
+            {"ranks": list(range(1, 30_001)), "variants": {str(n): {} for n in range(30_000)}},
+            "make 900000000 points; a study has at most 10000",
+        ),
+        (weak("{size}" * 50_000, ["9" * 300_000] * 2), 'at case "a" the points\' configurations'),
+        ({"ranks": list(range(1, 10_001)), "options": {"mask": "m" * 900_000}}, "pass 32 MiB"),
     ],
     ids=lambda value: str(value)[:20],
 )

@@ -9,6 +9,9 @@ from pathlib import Path
 
 from . import launchers, study, sweep, table
 
+# A picture grows by a panel or a legend's entry for each pair, and is drawn whole in memory.
+MAX_PLOTTED = 200
+
 EXAMPLES = """examples:
   rowgemm-study run configs/studies/strong.json --launcher sbatch --dry-run
   rowgemm-study run configs/studies/laptop.json --launcher-args='--bind-to none'
@@ -77,6 +80,9 @@ def _report(results: Path) -> int:
     table.write_csv(rows, results / "results.csv")
     print(table.summary(rows, len(loaded.points)))
     print(f"Wrote {results / 'results.csv'}")
+    if len({(row.case, row.variant) for row in rows}) > MAX_PLOTTED:
+        print(f"No plots: they hold at most {MAX_PLOTTED} pairs of a case and a variant")
+        return 0
     try:
         # Here, so that running a study needs nothing but Python.
         from . import plots

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from .study import Point, StudyError
 
 JOBS = Path(__file__).resolve().parents[1]
 NAMES = ("mpirun", "srun", "sbatch")
+TRIAL = "gen:dense,n=1 gen:dense,n=1 --backend=cpu --threads=1 --quiet --report=/dev/stdout"
 
 
 def find_command(given: str | None) -> str:
@@ -37,11 +40,28 @@ class Launcher:
         ]
         if self.name == "sbatch":
             return self._submit(point, results) + arguments
+        return [*self._multiply(point.ranks), *arguments]
+
+    def refuse_separate_copies(self, points: list[Point]) -> None:
+        """Another MPI's mpirun starts copies of one rank, which would all write the same files.
+
+        jobs/launch does this for Slurm. Any other failure shows in the points' own logs.
+        """
+        ranks = min((point.ranks for point in points if point.ranks > 1), default=0)
+        if self.name != "mpirun" or not ranks:
+            return
+        line = [*self._multiply(ranks), *TRIAL.split()]
+        trial = subprocess.run(line, stdin=subprocess.DEVNULL, capture_output=True)
+        if re.search(rb'"ranks": 1\b', trial.stdout):
+            raise StudyError(
+                f"{shutil.which('mpirun')} starts separate copies of one rank each, not one job of "
+                f"{ranks}: put the mpirun of the MPI that {self.command} was built with on PATH"
+            )
+
+    def _multiply(self, ranks: int) -> list[str]:
         if self.name == "srun":
-            start = [f"{JOBS}/launch", f"--ntasks={point.ranks}", *self.options, "--"]
-        else:
-            start = ["mpirun", "-n", str(point.ranks), *self.options, self.command]
-        return [*start, "multiply", *arguments]
+            return [f"{JOBS}/launch", f"--ntasks={ranks}", *self.options, "--", "multiply"]
+        return ["mpirun", "-n", str(ranks), *self.options, self.command, "multiply"]
 
     def _submit(self, point: Point, results: Path) -> list[str]:
         backend = point.config.get("backend")

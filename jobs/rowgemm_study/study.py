@@ -13,6 +13,11 @@ from typing import Any
 KINDS = ("strong", "weak", "comparison")
 SIZE = "{size}"
 MAX_STUDY_BYTES = 1 << 20
+MAX_EXPANDED_BYTES = 32 << 20
+MAX_POINTS = 10_000
+MAX_RANKS = 2**31 - 1
+MAX_DIGITS = 100
+MAX_NAME_LENGTH = 200
 
 
 class StudyError(Exception):
@@ -65,10 +70,21 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
+def _whole_number(digits: str) -> int:
+    """Converting takes time that grows as the square of the length."""
+    if len(digits) > MAX_DIGITS:
+        raise StudyError(f"the number {digits[:20]}... has over {MAX_DIGITS} digits")
+    return int(digits)
+
+
 def _object(value: object, place: str, keys: tuple[str, ...] = ()) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise StudyError(f"{place} must be a JSON object")
     for key in value:
+        if len(key) > MAX_NAME_LENGTH:
+            raise StudyError(
+                f'the name "{key[:20]}..." in {place} has over {MAX_NAME_LENGTH} characters'
+            )
         if keys and key not in keys:
             nearest = difflib.get_close_matches(key.lower(), keys, n=1, cutoff=0)[0]
             raise StudyError(f'unknown key "{key}" in {place}; the nearest is "{nearest}"')
@@ -81,6 +97,9 @@ def _options(value: object, place: str) -> dict[str, Any]:
     for key in ("operands", "report", "config"):
         if key in options:
             raise StudyError(f'{place} cannot set "{key}": the study does')
+    for key, item in options.items():
+        if isinstance(item, (list, dict)):
+            raise StudyError(f'"{key}" in {place} must be one value, not a list or an object')
     return options
 
 
@@ -89,6 +108,8 @@ def _rank_counts(value: object) -> list[int]:
         raise StudyError('"ranks" must be a list of whole numbers from 1, like [1, 2, 4]')
     if value != sorted(set(value)):
         raise StudyError('"ranks" must increase')
+    if value[-1] > MAX_RANKS:
+        raise StudyError(f'"ranks" can be at most {MAX_RANKS}')
     return value
 
 
@@ -105,11 +126,13 @@ def _sizes(case: dict[str, Any], place: str, kind: str, count: int) -> list[str]
             f'{place} needs {SIZE} in an operand, and "sizes" with one value for each of the '
             f"{count} rank counts"
         )
+    if any(isinstance(size, (list, dict)) for size in sizes):
+        raise StudyError(f'the "sizes" of {place} must be numbers or strings')
     return [str(size) for size in sizes]
 
 
-def _case_configs(name: str, value: object, kind: str, count: int) -> list[dict[str, Any]]:
-    """The case's part of the configuration at each rank count."""
+def _case(name: str, value: object, kind: str, count: int) -> tuple[dict[str, Any], list[str]]:
+    """The case's part of the configuration, with {size} still in it, and its sizes."""
     place = f'case "{name}"'
     case = _object(value, place, ("operands", "sizes", "options"))
     operands = case.get("operands")
@@ -118,37 +141,58 @@ def _case_configs(name: str, value: object, kind: str, count: int) -> list[dict[
     if len(operands) < 2:
         raise StudyError(f"{place} needs at least two operands")
     options = _options(case.get("options", {}), f"the options of {place}")
+    return options | {"operands": operands}, _sizes(case, place, kind, count)
 
-    def sized(item: object, size: str) -> object:
-        return item.replace(SIZE, size) if isinstance(item, str) else item
 
-    return [
-        {key: sized(item, size) for key, item in options.items()}
-        | {"operands": [sized(operand, size) for operand in operands]}
-        for size in _sizes(case, place, kind, count)
-    ]
+def _sized(item: object, size: str) -> object:
+    if isinstance(item, list):
+        return [_sized(operand, size) for operand in item]
+    return item.replace(SIZE, size) if isinstance(item, str) else item
+
+
+def _points(study: dict[str, Any], kind: str) -> list[Point]:
+    """Measures what each point will take before building it."""
+    ranks = _rank_counts(study.get("ranks"))
+    common = _options(study.get("options", {}), '"options"')
+    variants = _object(study.get("variants", {}), '"variants"') or {"": {}}
+    cases = _object(study.get("cases", {}), '"cases"')
+    if not cases:
+        raise StudyError('"cases" must name at least one case')
+    if (count := len(cases) * len(variants) * len(ranks)) > MAX_POINTS:
+        raise StudyError(
+            f"{len(cases)} case(s), {len(variants)} variant(s) and {len(ranks)} rank count(s) make "
+            f"{count} points; a study has at most {MAX_POINTS}"
+        )
+    points = []
+    expanded = 0
+    for case, value in cases.items():
+        template, sizes = _case(case, value, kind, len(ranks))
+        for variant, options in variants.items():
+            own = _options(options, f'variant "{variant}"')
+            text = json.dumps([case, variant, common, template, own])
+            uses = json.dumps(template).count(SIZE)
+            for n, size in zip(ranks, sizes):
+                expanded += len(text) + uses * len(json.dumps(size))
+                if expanded > MAX_EXPANDED_BYTES:
+                    raise StudyError(
+                        f'at case "{case}" the points\' configurations pass '
+                        f"{MAX_EXPANDED_BYTES >> 20} MiB, the most that a study may expand to"
+                    )
+                sized = {key: _sized(item, size) for key, item in template.items()}
+                points.append(Point(case, variant, n, common | sized | own))
+    return points
 
 
 def _parse(source: bytes) -> Study:
     if len(source) > MAX_STUDY_BYTES:
         raise StudyError("a study file is at most 1 MiB")
     keys = ("description", "kind", "ranks", "cases", "variants", "options")
-    study = _object(json.loads(source, object_pairs_hook=_without_duplicates), "a study", keys)
+    parsed = json.loads(source, object_pairs_hook=_without_duplicates, parse_int=_whole_number)
+    study = _object(parsed, "a study", keys)
     kind = study.get("kind")
     if kind not in KINDS:
         raise StudyError(f'"kind" must be one of {", ".join(KINDS)}')
-    ranks = _rank_counts(study.get("ranks"))
-    common = _options(study.get("options", {}), '"options"')
-    variants = _object(study.get("variants", {}), '"variants"') or {"": {}}
-    points = []
-    for case, value in _object(study.get("cases", {}), '"cases"').items():
-        configs = _case_configs(case, value, kind, len(ranks))
-        for variant, options in variants.items():
-            own = _options(options, f'variant "{variant}"')
-            points += [Point(case, variant, n, common | c | own) for n, c in zip(ranks, configs)]
-    if not points:
-        raise StudyError('"cases" must name at least one case')
-    return Study(kind, points, source)
+    return Study(kind, _points(study, kind), source)
 
 
 def load(path: Path) -> Study:

@@ -38,6 +38,11 @@ def _in_queue(points: list[Point], results: Path) -> list[Point]:
     return [p for p in submitted if p.file(results, ".job").read_text().strip() in queued]
 
 
+def _finished(point: Point, results: Path) -> bool:
+    """A run on another number of ranks is not this point."""
+    return (point.report(results) or {}).get("ranks") == point.ranks
+
+
 def _start(point: Point, results: Path, launcher: Launcher) -> str:
     """Runs the point, or submits it. Returns what came of that."""
     point.file(results, ".config.json").write_text(json.dumps(point.config, indent=2) + "\n")
@@ -57,7 +62,9 @@ def _start(point: Point, results: Path, launcher: Launcher) -> str:
     if status != 0:
         point.file(results, ".json").unlink(missing_ok=True)
     report = point.report(results)
-    return f"{report['multiply_seconds']:.4g} s" if report else f"failed with status {status}"
+    if report and _finished(point, results):
+        return f"{report['multiply_seconds']:.4g} s"
+    return f"failed with status {status}" if status else "failed"
 
 
 def _wait(points: list[Point], results: Path) -> None:
@@ -74,14 +81,17 @@ def _explain_failure(point: Point, results: Path) -> None:
         return
     lines = [line for line in log.read_text(errors="replace").splitlines() if line.strip("- ")]
     causes = [line for line in lines if "rowgemm: error: " in line][:1] or lines[:3]
+    if launch_errors := [n for n, line in enumerate(lines) if line.startswith("launch: error: ")]:
+        causes = lines[launch_errors[0] :]
+    elif report := point.report(results):
+        causes = [f"it ran on {report.get('ranks')} rank(s): check the launcher and its options"]
     print(f"{point.title} failed; see {log}", *causes, sep="\n    ", file=sys.stderr)
 
 
 def _to_start(study: Study, results: Path) -> list[Point]:
     # The queue comes first: a job that ends between the two looks must not be started again.
-    queued = _in_queue(study.points, results)
-    unfinished = [point for point in study.points if not point.report(results)]
-    return [point for point in unfinished if point not in queued]
+    queued = {id(point) for point in _in_queue(study.points, results)}
+    return [p for p in study.points if id(p) not in queued and not _finished(p, results)]
 
 
 def dry_run(study: Study, results: Path, launcher: Launcher) -> None:
@@ -98,9 +108,10 @@ def run(study: Study, results: Path, launcher: Launcher, wait: bool) -> bool:
         raise StudyError(
             f"{launcher.name} is not on PATH; load its module or use another --launcher"
         )
+    points = _to_start(study, results)
+    launcher.refuse_separate_copies(points)
     (results / "points").mkdir(parents=True, exist_ok=True)
     (results / "study.json").write_bytes(study.source)
-    points = _to_start(study, results)
     for number, point in enumerate(points, 1):
         print(f"[{number}/{len(points)}] {point.title}: ", end="", flush=True)
         print(_start(point, results, launcher), flush=True)
@@ -108,7 +119,7 @@ def run(study: Study, results: Path, launcher: Launcher, wait: bool) -> bool:
         _wait(study.points, results)
 
     failed = _to_start(study, results)
-    finished = sum(point.report(results) is not None for point in study.points)
+    finished = sum(_finished(point, results) for point in study.points)
     for point in failed:
         _explain_failure(point, results)
     queued = len(study.points) - finished - len(failed)

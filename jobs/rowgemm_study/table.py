@@ -86,7 +86,7 @@ def collect(study: Study, results: Path) -> list[Row]:
         if row.ranks != point.ranks:
             raise StudyError(
                 f"{path} is from {row.ranks} rank(s), not {point.ranks}: the launcher does not "
-                "match the MPI that rowgemm was built with. Mend that, delete it and run again"
+                "match the MPI that rowgemm was built with. Mend that and run again"
             )
         rows.append(_against(bases.setdefault((row.case, row.variant), row), row, study.kind))
     return rows
