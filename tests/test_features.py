@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from harness import Job, Status, check, fail_with, run
 from launch import Setting, on
-from matrices import DTYPES, from_entries, from_rows, random_matrix
+from matrices import DTYPES, from_entries, from_rows, random_matrix, with_values
 
 ORDERED = ("f32", "f64", "i64", "u64")
 ALGEBRAS = [
@@ -189,3 +189,30 @@ def test_reproducible_gives_the_same_bits_everywhere(setting):
             if first.setdefault(name.split()[0], bits) != bits:
                 problems.append(f"{name} on {ranks} ranks has other bits")
     fail_with(problems, 2 * len(jobs))
+
+
+@on(Setting("cpu"), Setting("gpu"), Setting("gpu", ranks=2))
+def test_reproducible_has_one_nan(setting):
+    """NaNs of either sign, with a payload, and from infinities all end as the same bits."""
+    rng = np.random.default_rng(11)
+    pattern = uneven_operands(rng, "f64")[0]
+    special = [np.nan, -np.nan, np.uint64(0x7FFC << 48).view(np.float64), np.inf, -np.inf, 0]
+    jobs = []
+    for kind, semiring in ALGEBRAS:
+        if kind[0] not in "fc" or semiring == "plus-pair":
+            continue
+        values = np.ones(pattern.nnz, DTYPES[kind])
+        parts = values.view(values.real.dtype)
+        parts[::29] = rng.choice(special, len(parts[::29]))
+        options = {"type": kind, "semiring": semiring, "reproducible": True}
+        operands = [with_values(pattern, values)] * 2
+        jobs.append(Job(f"{kind} {semiring}", operands, options))
+        jobs.append(Job(f"{kind} {semiring} 3M", operands, {**options, "memory": "3M"}, via="file"))
+    results = run(setting, jobs)
+    for name, result in results.items():
+        assert result.status == Status.OK, (name, result.message)
+        values = result.matrix.data
+        parts = values.view(values.real.dtype)
+        nans = np.unique(parts[np.isnan(parts)].view(f"u{parts.itemsize}"))
+        assert list(nans) == [0x7FC << 20 if parts.itemsize == 4 else 0x7FF8 << 48], name
+        assert values.tobytes() == results[name.removesuffix(" 3M")].matrix.data.tobytes(), name

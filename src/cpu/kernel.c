@@ -4,6 +4,7 @@
 #include "cpu/prune.h"
 #include "cpu/row.h"
 
+#include <math.h>
 #include <omp.h>
 #include <string.h>
 
@@ -91,6 +92,20 @@ RG_INLINE rg_path fill_row(const pass *work, int64_t index, bool repeats, rg_row
     return repeats ? RG_PATH_REPEAT : path;
 }
 
+/* A NaN's sign and payload follow the order of operands, which the compiler picks anew in each
+ * loop. So under --reproducible every NaN becomes the positive quiet one. */
+static void unify_nans(rg_type type, const rg_row *row) {
+    int64_t parts = row->length * (type == RG_C64 || type == RG_C128 ? 2 : 1);
+    float *floats = (float *)row->values;
+    double *doubles = (double *)row->values;
+    if (type == RG_F32 || type == RG_C64)
+        for (int64_t i = 0; i < parts; i++)
+            floats[i] = isnan(floats[i]) ? NAN : floats[i];
+    if (type == RG_F64 || type == RG_C128)
+        for (int64_t i = 0; i < parts; i++)
+            doubles[i] = isnan(doubles[i]) ? (double)NAN : doubles[i];
+}
+
 /* One thread's share. */
 static void take_rows(const pass *work, int64_t *rows_by_path) {
     const int64_t rows = work->product->a.rows;
@@ -105,11 +120,14 @@ static void take_rows(const pass *work, int64_t *rows_by_path) {
         /* At the start of a chunk, the row before is another thread's. */
         bool repeats = index == next && work->analysis->extents[index].repeats;
         next = index + 1;
-        if (work->lengths)
+        if (work->lengths) {
             work->lengths[index] =
                 repeats ? work->lengths[index - 1] : count_row(work, index, &row, &scratch);
-        else if (work->c->offsets[index + 1] > work->c->offsets[index])
+        } else if (work->c->offsets[index + 1] > work->c->offsets[index]) {
             rows_by_path[fill_row(work, index, repeats, &row, &scratch)]++;
+            if (work->product->reproducible && row.values)
+                unify_nans(work->product->type, &row);
+        }
     }
 }
 

@@ -14,6 +14,18 @@ struct Grid {
     size_t shared_bytes = 0;
 };
 
+/* The limit belongs to the kernel, which all contexts share, so it is only ever set to the device's
+ * maximum. That leaves no room for static shared memory in such a kernel. */
+inline rg_status allow_all_shared(const void *kernel) {
+    const char *doing = "reserving shared memory";
+    int device = 0, most = 0;
+    RG_TRY(rg_cuda(cudaGetDevice(&device), doing));
+    RG_TRY(rg_cuda(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
+                   doing));
+    return rg_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
+                   doing);
+}
+
 /* An empty grid launches nothing. */
 template <class... Parameters, class... Arguments>
 rg_status launch(void (*kernel)(Parameters...), Grid grid, cudaStream_t stream,
@@ -22,9 +34,7 @@ rg_status launch(void (*kernel)(Parameters...), Grid grid, cudaStream_t stream,
     if (grid.blocks == 0)
         return RG_OK;
     if (grid.shared_bytes > shared_bytes_without_asking)
-        RG_TRY(rg_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                            (int)grid.shared_bytes),
-                       "reserving shared memory"));
+        RG_TRY(allow_all_shared(reinterpret_cast<const void *>(kernel)));
     kernel<<<(unsigned)grid.blocks, grid.threads, grid.shared_bytes, stream>>>(arguments...);
     return rg_cuda(cudaGetLastError(), "launching a kernel");
 }

@@ -17,6 +17,7 @@ constexpr uint32_t MOST_PRODUCTS_TO_COPY = 16384;
 constexpr uint32_t MOST_WORK_FOR_A_SMALL_GROUP = 256;
 constexpr uint32_t PRODUCTS_A_UNITED_WORD = 256;
 constexpr uint32_t MOST_ENTRY_PIECES = 1024;
+constexpr uint32_t LEAST_PRODUCTS_AN_ENTRY_PIECE = 1024;
 constexpr uint32_t MOST_PRODUCTS_FOR_COUNT_HASH = count_hash_slots(GROUP_SIZES - 1) / 2;
 constexpr uint32_t MOST_OVERLAPPING_FOR_COUNT_HASH = count_hash_slots(GROUP_SIZES - 1) * 15 / 16;
 
@@ -66,11 +67,13 @@ __device__ inline Split choose_split(const Geometry &geometry, const RowShape &r
 
     /* A short result from many entries of A: sharing out the entries needs no searches, but it
      * fixes no order, and it needs a bitmap in global memory. */
-    if (unbalanced && !geometry.in_order && row.entries > 1 && words <= piece_words &&
+    uint32_t entry_pieces =
+        min(min(row.work() / piece_products, MOST_ENTRY_PIECES),
+            min(row.products / LEAST_PRODUCTS_AN_ENTRY_PIECE, uint32_t(row.entries)));
+    if (unbalanced && !geometry.in_order && entry_pieces > 1 && words <= piece_words &&
         uint32_t(words) <= row.products / PRODUCTS_A_UNITED_WORD &&
         row.most_length <= geometry.bitmap_capacity(PIECE_BLOCK, words))
-        return {SPLIT_ENTRIES,
-                min(row.entries, int(min(row.work() / piece_products, MOST_ENTRY_PIECES)))};
+        return {SPLIT_ENTRIES, int(entry_pieces)};
 
     /* Every range of columns searches every row of B, which only long rows of B repay. */
     constexpr uint32_t products_a_search = 256;
@@ -82,6 +85,15 @@ __device__ inline Split choose_split(const Geometry &geometry, const RowShape &r
         return {SPLIT_BITMAP, 1};
     int for_values = row.most_length / geometry.bitmap_capacity(PIECE_BLOCK, piece_words) + 1;
     return {SPLIT_BITMAP, max(max(for_balance, for_values), divide_up(words, piece_words))};
+}
+
+/* The pieces of a split row average at least this many scalar products. The smallest are those of
+ * a tree with the widest top and the most levels, and rounding up may halve them. */
+inline int least_products_a_piece(const Geometry &geometry) {
+    int levels = geometry.tree_shape(PIECE_BLOCK, INT32_MAX, true).levels;
+    int capacity =
+        geometry.tree_capacity(PIECE_BLOCK, levels, geometry.most_words(PIECE_BLOCK), true);
+    return min(capacity / 2, int(LEAST_PRODUCTS_AN_ENTRY_PIECE));
 }
 
 /* A counting bitmap needs no values, so twice as many of its blocks share a multiprocessor. */

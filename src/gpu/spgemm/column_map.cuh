@@ -119,7 +119,7 @@ class ColumnMap {
         }
     }
 
-    /* For at most 2^16 marked columns. */
+    /* For at most MOST_RANKED marked columns. */
     __device__ void rank(BlockState &state) const {
         static_assert(COLUMNS == HALF);
         Run run = own_run(quads());

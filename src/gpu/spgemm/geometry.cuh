@@ -18,6 +18,7 @@ constexpr int WORD_BITS = 32;
 constexpr int LEVEL_SHIFT = 5;
 constexpr int RANKED_WORD_BYTES = 8; /* the bits, and how many are set in earlier words */
 constexpr int BLOCK_STATE_BYTES = 288;
+constexpr int MOST_RANKED = UINT16_MAX; /* column_map.cuh keeps ranks in 16 bits */
 
 __host__ __device__ constexpr int block_threads(int size) {
     return WARP << size;
@@ -58,15 +59,21 @@ struct Geometry {
         return room(block_bytes(size), block_threads(size), value_bytes);
     }
 
-    /* A bitmap may take this much, which leaves the rest for values. */
+    /* A bitmap may take a third of the block's memory, but leaves half the room for values. */
     __host__ __device__ int most_words(int size) const {
-        return block_bytes(size) / (3 * RANKED_WORD_BYTES);
+        return min(block_bytes(size) / 3, fill_room(size) / 2) / RANKED_WORD_BYTES;
     }
 
     /* The space for values first holds the columns. */
     __host__ __device__ int bitmap_capacity(int size, int words) const {
         int left = fill_room(size) - RANKED_WORD_BYTES * ((words + 1) & ~1);
-        return left / (value_bytes < 4 ? 4 : value_bytes);
+        return min(left / max(value_bytes, 4), MOST_RANKED);
+    }
+
+    __host__ __device__ int tree_capacity(int size, int levels, int top_words, bool filling) const {
+        int left = room(block_bytes(size), block_threads(size), filling ? value_bytes : 0) -
+                   RANKED_WORD_BYTES * top_words;
+        return left / (RANKED_WORD_BYTES * (levels - 1) + (filling ? 4 + value_bytes : 0));
     }
 
     __host__ __device__ TreeShape tree_shape(int size, int32_t width, bool filling) const {
@@ -74,10 +81,7 @@ struct Geometry {
         int top_words = words_for(words_for(width));
         for (; top_words > most_words(size); levels++)
             top_words = words_for(top_words);
-        int left = room(block_bytes(size), block_threads(size), filling ? value_bytes : 0) -
-                   RANKED_WORD_BYTES * top_words;
-        int entry_bytes = RANKED_WORD_BYTES * (levels - 1) + (filling ? 4 + value_bytes : 0);
-        return {levels, top_words, left / entry_bytes};
+        return {levels, top_words, tree_capacity(size, levels, top_words, filling)};
     }
 };
 

@@ -245,8 +245,9 @@ rg_status fill_analysed(rg_gpu *gpu, const rg_product *product, const rg_analysi
     job.c_values = c->values;
     job.columns_known = columns_known;
     RG_TRY(collect_fill_bins(gpu));
-    return run_bins(gpu, job, analysis->fill_bins, FILLING, COPY,
-                    filler_for[product->type](product->semiring));
+    RG_TRY(run_bins(gpu, job, analysis->fill_bins, FILLING, COPY,
+                    filler_for[product->type](product->semiring)));
+    return product->reproducible ? unify_nans(gpu, job, product->type) : RG_OK;
 }
 
 rg_status fill(rg_backend *backend, const rg_product *product, rg_analysis *analysis,
@@ -276,9 +277,9 @@ rg_status entries_left_out(rg_backend *backend, const rg_analysis *analysis, int
 int64_t workspace_bytes(const rg_backend *backend, rg_type type, int64_t rows, int64_t products) {
     constexpr int64_t rounding_bytes = 4096;
     Geometry geometry = geometry_of(reinterpret_cast<const rg_gpu *>(backend), type, 0);
-    /* No rule in choose_split leaves a piece with fewer products than this, on average. */
-    int64_t products_a_piece = geometry.tree_shape(PIECE_BLOCK, INT32_MAX, true).capacity / 2;
-    return TALLY_BYTES + rows * BYTES_A_ROW + products / products_a_piece * int64_t(sizeof(Piece)) +
+    int64_t bytes_a_row = BYTES_A_ROW + sizeof(int32_t); /* with whole_lengths */
+    return TALLY_BYTES + rows * bytes_a_row +
+           products / least_products_a_piece(geometry) * int64_t(sizeof(Piece)) +
            products / PRODUCTS_A_UNITED_WORD * int64_t(sizeof(uint32_t)) + rounding_bytes;
 }
 

@@ -32,6 +32,8 @@ rg_status choose_fill_bins(const rg_gpu *gpu, const Job &job);
 RG_TYPES(RG_DECLARE_FILLER)
 #undef RG_DECLARE_FILLER
 
+rg_status unify_nans(rg_gpu *gpu, const Job &job, rg_type type);
+
 } // namespace rg
 
 #endif
