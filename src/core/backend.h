@@ -21,6 +21,11 @@ typedef struct rg_memory_ops {
     rg_status (*allocate_staging)(rg_backend *backend, size_t bytes, void **memory);
     void (*release_staging)(rg_backend *backend, void *memory);
 
+    /* Device memory that other processes can map, outside the budget. Slow to get, so keep it.
+     * Only copy_aside and MPI may touch it. NULL on the host. */
+    rg_status (*allocate_exportable)(rg_backend *backend, size_t bytes, void **memory);
+    void (*release_exportable)(rg_backend *backend, void *memory);
+
     /* After issued work. The host side may be used again on return. */
     rg_status (*upload)(rg_backend *backend, void *to, const void *host, size_t bytes);
     rg_status (*download)(rg_backend *backend, void *host, const void *from, size_t bytes);

@@ -1,4 +1,5 @@
-/* The MPI transports: straight from backend memory, or staged through pinned host memory. */
+/* The MPI transports. Host memory is sent as it is. A device's is staged through pinned host memory
+ * or, for a CUDA-aware MPI, through device memory that CUDA IPC can export. */
 #include "dist/transport.h"
 
 #include "core/memory.h"
@@ -13,7 +14,7 @@ static const double MATCHING_SECONDS = 1e-4;
 
 typedef struct mpi_transport {
     rg_transport transport;
-    bool staged;
+    bool staged, cuda_aware;
     char *staging; /* the transfers, end to end */
     int64_t staging_bytes;
     MPI_Request *requests;
@@ -22,7 +23,9 @@ typedef struct mpi_transport {
 
 static void release_staging(mpi_transport *mpi) {
     rg_backend *backend = mpi->transport.backend;
-    if (mpi->staging)
+    if (mpi->staging && mpi->cuda_aware)
+        backend->memory->release_exportable(backend, mpi->staging);
+    else if (mpi->staging)
         backend->memory->release_staging(backend, mpi->staging);
     mpi->staging = NULL;
     mpi->staging_bytes = 0;
@@ -35,10 +38,11 @@ static rg_status reserve_staging(mpi_transport *mpi, const rg_exchange *exchange
     if (bytes <= mpi->staging_bytes)
         return RG_OK;
     release_staging(mpi);
-    bytes += bytes / 4 + LEAST_STAGING_BYTES; /* pinning is slow, so grow seldom */
+    bytes += bytes / 4 + LEAST_STAGING_BYTES; /* allocating is slow, so grow seldom */
     rg_backend *backend = mpi->transport.backend;
     void *memory = NULL;
-    RG_TRY(backend->memory->allocate_staging(backend, (size_t)bytes, &memory));
+    RG_TRY(mpi->cuda_aware ? backend->memory->allocate_exportable(backend, (size_t)bytes, &memory)
+                           : backend->memory->allocate_staging(backend, (size_t)bytes, &memory));
     mpi->staging = memory;
     mpi->staging_bytes = bytes;
     return RG_OK;
@@ -50,10 +54,10 @@ static rg_status copy_staged(mpi_transport *mpi, const rg_exchange *exchange, bo
     int64_t at = 0;
     for (int i = 0; i < exchange->count; i++) {
         const rg_transfer *transfer = &exchange->transfers[i];
-        char *host = mpi->staging + at;
+        char *slot = mpi->staging + at;
         if (transfer->sending == sending)
-            RG_TRY(backend->memory->copy_aside(backend, sending ? host : transfer->data,
-                                               sending ? transfer->data : host,
+            RG_TRY(backend->memory->copy_aside(backend, sending ? slot : transfer->data,
+                                               sending ? transfer->data : slot,
                                                (size_t)transfer->bytes));
         at += transfer->bytes;
     }
@@ -114,9 +118,9 @@ rg_status rg_mpi_transport_open(rg_team *team, rg_backend *backend, bool cuda_aw
     mpi_transport *mpi = NULL;
     *transport = NULL;
     RG_TRY(rg_host_alloc_zeroed(1, sizeof *mpi, &mpi, "the MPI transport"));
-    bool on_device = backend && backend->on_device;
-    mpi->staged = on_device && !cuda_aware;
-    mpi->transport = (rg_transport){.name = on_device && cuda_aware ? "mpi-cuda" : "mpi",
+    mpi->staged = backend && backend->on_device;
+    mpi->cuda_aware = mpi->staged && cuda_aware;
+    mpi->transport = (rg_transport){.name = mpi->cuda_aware ? "mpi-cuda" : "mpi",
                                     .team = team,
                                     .backend = backend,
                                     .stage = mpi_stage,

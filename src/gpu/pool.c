@@ -23,6 +23,17 @@ static void release_staging(rg_backend *backend, void *memory) {
         (void)cudaFreeHost(memory);
 }
 
+/* CUDA IPC, which CUDA-aware MPIs use inside a node, cannot export memory from the pool. */
+static rg_status allocate_exportable(rg_backend *backend, size_t bytes, void **memory) {
+    RG_TRY(rg_cuda(cudaSetDevice(rg_gpu_of(backend)->info.device), "selecting the GPU"));
+    return rg_cuda(cudaMalloc(memory, bytes), "allocating mpi-cuda's buffer beside the budget");
+}
+
+static void release_exportable(rg_backend *backend, void *memory) {
+    (void)backend;
+    (void)cudaFree(memory);
+}
+
 static rg_status copy_on(cudaStream_t stream, void *to, const void *from, size_t bytes) {
     if (bytes == 0)
         return RG_OK;
@@ -69,6 +80,8 @@ const rg_memory_ops rg_gpu_memory_ops = {
     .release = release,
     .allocate_staging = allocate_staging,
     .release_staging = release_staging,
+    .allocate_exportable = allocate_exportable,
+    .release_exportable = release_exportable,
     .upload = copy_and_wait,
     .download = copy_and_wait,
     .copy = copy,

@@ -18,6 +18,8 @@ static struct {
     pthread_mutex_t lock;
     int callers;
     int64_t calls, failing_call; /* 0 for none */
+    char *exportable;            /* one block at a time */
+    size_t exportable_bytes;
     const rg_memory_ops *real;
     rg_memory_ops memory;
 } mock = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -72,6 +74,22 @@ static void mock_release(rg_backend *backend, void *memory, size_t bytes) {
     memset(memory, 0xa5, bytes);
     mock_leave(RG_OK);
     memset(&mock.taken[((char *)memory - mock.arena) / MOCK_UNIT], false, bytes / MOCK_UNIT);
+}
+
+static rg_status mock_allocate_exportable(rg_backend *backend, size_t bytes, void **memory) {
+    if (mock.exportable)
+        abort();
+    mock.exportable_bytes = (bytes / MOCK_UNIT + 1) * MOCK_UNIT;
+    RG_TRY(mock_allocate(backend, mock.exportable_bytes, memory));
+    mock.exportable = *memory;
+    return RG_OK;
+}
+
+static void mock_release_exportable(rg_backend *backend, void *memory) {
+    if (memory != mock.exportable)
+        abort();
+    mock_release(backend, memory, mock.exportable_bytes);
+    mock.exportable = NULL;
 }
 
 static rg_status mock_upload(rg_backend *backend, void *to, const void *from, size_t bytes) {
@@ -164,6 +182,8 @@ static rg_status mock_open(bool counts, rg_backend **backend) {
                                   mock_release,
                                   mock.real->allocate_staging,
                                   mock.real->release_staging,
+                                  mock_allocate_exportable,
+                                  mock_release_exportable,
                                   mock_upload,
                                   mock_download,
                                   mock_copy,
