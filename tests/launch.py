@@ -6,6 +6,7 @@ ROWGEMM_WRAPPER  a command put before each rank's program, like
                  compute-sanitizer --error-exitcode 1
 ROWGEMM_SHARED   a folder with data/real and data/formats (default: ../shared)
 ROWGEMM_TIMEOUT  seconds that a launch may take (default: 180)
+ROWGEMM_REQUIRE_GPU  if 1, a GPU test fails rather than skips, unless it lacks a CUDA-aware MPI
 """
 
 import contextlib
@@ -27,6 +28,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("ROWGEMM_BUILD", ROOT / "build")).resolve()
 SHARED = Path(os.environ.get("ROWGEMM_SHARED", ROOT.parent / "shared")).resolve()
 TIMEOUT = float(os.environ.get("ROWGEMM_TIMEOUT", "180"))
+REQUIRE_GPU = os.environ.get("ROWGEMM_REQUIRE_GPU") == "1"
+NOT_CUDA_AWARE = "this MPI is not CUDA-aware"
 
 # One host, more ranks than cores, perhaps as root. Each MPI ignores the others' variables.
 ONE_HOST = {
@@ -76,7 +79,7 @@ class Setting:
         if self.transport == "nccl" and not has_component("nccl"):
             pytest.skip("this build has no NCCL")
         if self.transport == "mpi-cuda" and not mpi_is_cuda_aware():
-            pytest.skip("this MPI is not CUDA-aware")
+            pytest.skip(NOT_CUDA_AWARE)
 
 
 def on(*settings):

@@ -8,14 +8,13 @@ from launch import Setting, launch, on
 ON_THE_HOST = ["cpu", "mock", "mock-uncounted"]
 
 
-def figures(backend, test, seeds, ranks):
-    done = launch("tests/internal/dist", backend, test, seeds, ranks=ranks)
+def figures(program, *arguments, ranks):
+    done = launch(f"tests/internal/{program}", *arguments, ranks=ranks)
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout)
 
 
-def check_sweep(backend, seeds, ranks):
-    found = figures(backend, "sweep", seeds, ranks)
+def check_sweep(found, backend, seeds):
     assert found["batched"] > 0
     assert found["refused"] < seeds / 3
     assert (found["reused"] > 0) == (backend not in ("cusparse", "mock-uncounted"))
@@ -24,23 +23,20 @@ def check_sweep(backend, seeds, ranks):
 @pytest.mark.parametrize("ranks", [1, 3])
 @pytest.mark.parametrize("backend", ON_THE_HOST)
 def test_random_jobs_under_tight_budgets(backend, ranks):
-    check_sweep(backend, 150, ranks)
+    check_sweep(figures("dist", backend, "sweep", 150, ranks=ranks), backend, 150)
 
 
 @on(Setting("gpu"), Setting("gpu", "mpi", 3), Setting("cusparse", "mpi", 2))
 def test_random_jobs_on_the_gpu(setting):
-    done = launch("tests/internal/dist", setting.backend, "sweep", 60, ranks=setting.ranks)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert (
-        json.loads(done.stdout)["refused"] < 45
-    )  # the GPU kernels need more than the tightest budgets
+    found = figures("dist_fitted", setting.backend, 60, ranks=setting.ranks)
+    check_sweep(found, setting.backend, 60)
 
 
 @pytest.mark.parametrize(
     ("backend", "seeds", "ranks"), [("cpu", 12, 3), ("mock", 8, 2), ("mock-uncounted", 4, 2)]
 )
 def test_each_fault_on_one_rank_ends_all_with_its_cause(backend, seeds, ranks):
-    failures = figures(backend, "faults", seeds, ranks)
+    failures = figures("dist", backend, "faults", seeds, ranks=ranks)
     assert failures["allocation"] > 20 * seeds
     assert failures["write"] > 0
     assert failures["signal"] > 0
@@ -51,3 +47,9 @@ def test_each_fault_on_one_rank_ends_all_with_its_cause(backend, seeds, ranks):
 def test_row_operations(setting):
     done = launch("tests/internal/row_ops", setting.backend)
     assert (done.returncode, done.stdout) == (0, "8 by sorting, 8 by bitmap\n"), done.stderr
+
+
+@on(Setting("cpu"), Setting("gpu"))
+def test_mpi_cuda_hands_mpi_memory_that_exports(setting):
+    done = launch("tests/internal/mpi_cuda", "mock" if setting.backend == "cpu" else "gpu")
+    assert (done.returncode, done.stdout) == (0, "3 by mpi-cuda\n"), done.stderr

@@ -1,12 +1,15 @@
 """Reaches every GPU kernel and overflow path, and checks that it was the one that ran."""
 
 import ctypes
+import os
+import subprocess
+import sys
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from harness import Job, check, run
-from launch import Setting, on
+from launch import Setting, has_component, launch, on
 from matrices import from_entries, from_rows, random_values, with_values
 
 ONE_GPU = Setting("gpu")
@@ -212,6 +215,36 @@ def test_with_the_shared_memory_of_smaller_gpus(setting, kilobytes):
         for options, masked in variants
     ]
     check(setting, jobs)
+
+
+@on(ONE_GPU)
+@pytest.mark.parametrize("kilobytes", [64, 100, 228], ids=["T4", "A10", "H100"])
+def test_workspace_bytes_is_enough(setting, kilobytes):
+    done = launch("tests/internal/workspace", "gpu", kilobytes << 10)
+    assert (done.returncode, done.stdout) == (0, "190\n"), done.stderr
+
+
+@on(ONE_GPU)
+def test_no_launch_lowers_a_kernels_shared_memory_limit(setting):
+    done = launch("tests/shared_memory", "limit")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_blocks_hold_their_rows_with_any_shared_memory():
+    if not has_component("cuda"):
+        pytest.skip("this build has no CUDA")
+    done = launch("tests/shared_memory", "geometry")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(("required", "status", "outcome"), [("", 0, "skipped"), ("1", 1, "error")])
+def test_a_skipped_gpu_test_fails_if_a_gpu_is_required(required, status, outcome):
+    test = f"{__file__}::test_each_kernel_under_a_mask"
+    env = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "ROWGEMM_REQUIRE_GPU": required}
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", test]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    assert done.returncode == status, done.stdout
+    assert f"1 {outcome}" in done.stdout
 
 
 @on(ONE_GPU)
