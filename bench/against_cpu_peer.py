@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 
+import cases
 import harness
 from harness import Case, Record, Results, ratio
 
@@ -44,24 +45,24 @@ def table_row(case: Case, results: Results, names: list[str]) -> Record:
 def main() -> int:
     flags = harness.parser(__doc__)
     flags.add_argument("peer", choices=["graphblas", "petsc"])
-    harness.add_folder(flags)
+    cases.add_flags(flags)
     flags.add_argument("--ranks", type=int, default=2, help="for PETSc, with one thread each")
     flags.add_argument("--algorithms", help="the peer's, with commas")
-    args = flags.parse_args()
-    cases = harness.find_cases(args)
+    args = flags.parse_intermixed_args()  # the optional folder may follow flags
+    chosen = cases.find(args, "cpu")
     ranks = args.ranks if args.peer == "petsc" else 0
     names = args.algorithms.split(",") if args.algorithms else algorithms(args.peer, ranks)
 
     steps: list[Record] = [{"context": {"backend": "cpu", **({"threads": "1"} if ranks else {})}}]
-    for case in cases:
+    for case in chosen:
         steps += [case.step(), {"variant": "rowgemm"}]
         steps += [{"variant": name, "peer": name} for name in names]
     results = harness.measure(args, steps, f"measure-{args.peer}", ranks, WARM_MALLOC)
 
-    ours, theirs = results.of(cases[0], "rowgemm"), results.of(cases[0], names[0])
+    ours, theirs = results.of(chosen[0], "rowgemm"), results.of(chosen[0], names[0])
     if ours and theirs:
         print(f"{theirs['peer']}; {harness.describe_machine(ours)}; ranks: {ranks or 1}")
-    rows = [table_row(case, results, names) for case in cases]
+    rows = [table_row(case, results, names) for case in chosen]
     means = harness.geometric_means(rows, ["ms", "peer_default_ms", "peer_best_ms", "ratio"])
     return harness.report(args, rows, means, results.errors)
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
+import cases
 import harness
 from harness import Case, Record, Results, csr_bytes, ratio
 
 FLOOR_BYTES_PER_MS = 3e12 / 1e3
+H100_PEERS = Path(__file__).with_name("peers-h100.tsv")
 MEANS = ["ms", "cusparse_ms", "ratio", "best_ms", "best_ratio", "floor_ms"]
 
 
@@ -24,6 +26,10 @@ def workspace_mb(case: Case, line: Record) -> float | None:
         return None
     held = harness.operand_bytes(case, line) + csr_bytes(line["rows"], line["nnz"])
     return round(float(line["peak_bytes"] - held) / 1e6, 1)
+
+
+def read_peers(path: Path) -> dict[str, dict[str, str]]:
+    return {row["case"]: row for row in harness.read_tsv(path)}
 
 
 def table_row(case: Case, results: Results, peer: dict[str, str]) -> Record:
@@ -55,13 +61,17 @@ def table_row(case: Case, results: Results, peer: dict[str, str]) -> Record:
 
 def main() -> int:
     flags = harness.parser(__doc__)
-    harness.add_folder(flags)
+    cases.add_flags(flags)
     flags.add_argument("--backend", default="auto", choices=["auto", "gpu", "cpu"])
     flags.add_argument("--alone", action="store_true", help="leave cuSPARSE out")
-    flags.add_argument("--peers", type=Path, help="a TSV with case, products, nnz_c and best_ms")
+    flags.add_argument(
+        "--peers",
+        type=Path,
+        help="a TSV with case, products, nnz_c and best_ms; on an H100, peers-h100.tsv by default",
+    )
     args = flags.parse_args()
-    cases = harness.find_cases(args)
-    peers = {row["case"]: row for row in harness.read_tsv(args.peers)} if args.peers else {}
+    chosen = cases.find(args, args.backend)
+    peers = read_peers(args.peers) if args.peers else {}
 
     backends = {"rowgemm": args.backend}
     if not args.alone and args.backend != "cpu":
@@ -69,17 +79,19 @@ def main() -> int:
     steps: list[Record] = []
     for variant, backend in backends.items():
         steps.append({"context": {"backend": backend}})
-        for case in cases:
+        for case in chosen:
             steps += [case.step(), {"variant": variant}]
     results = harness.measure(args, steps)
 
     first = next(iter(results.values()), None)
     if first:
         print(harness.describe_machine(first))
+    if first and not args.peers and "H100" in (first["gpu"] or ""):
+        peers = read_peers(H100_PEERS)
     if first and first["backend"] == "cpu" and "cusparse" in backends:
         print("There is no GPU to run cuSPARSE on.")
         results.errors = [error for error in results.errors if not error.startswith("context:")]
-    rows = [table_row(case, results, peers.get(case.name, {})) for case in cases]
+    rows = [table_row(case, results, peers.get(case.name, {})) for case in chosen]
     return harness.report(args, rows, harness.geometric_means(rows, MEANS), results.errors)
 
 

@@ -18,20 +18,20 @@ $(call objects,bench/peer_petsc.c): private INCLUDES += $(PETSC_CFLAGS)
 $(MEASURE)-petsc: $(call objects,bench/measure.c bench/peer_petsc.c) $(SHARED_LIBRARY)
 	$(call link_public,$(JANSSON_LINK) $(PETSC_LIBS))
 
-run_bench = $(PYTHON) bench/$1 --build $(BUILD) $(BENCH_FLAGS) \
-    $(call quote,$(or $(CASES),$(error Name a folder of cases: make $@ CASES=folder)))
+run_bench = $(PYTHON) bench/$1 --build $(BUILD) $(if $(REAL),--real $(call quote,$(REAL))) \
+    $(if $(ONLY),--only $(call quote,$(ONLY))) $(BENCH_FLAGS) $(if $(CASES),$(call quote,$(CASES)))
 
 .PHONY: bench bench-features bench-graphblas bench-petsc
 programs: $(MEASURE)
 
-bench: $(MEASURE) ## Time the products in CASES=folder beside cuSPARSE
+bench: $(MEASURE) ## Time the benchmark cases beside cuSPARSE; REAL=folder adds real matrices
 	$(call run_bench,against_cusparse.py)
 
-bench-features: $(MEASURE) ## Time plans, masks, top-k, f32 and reproducible sums on CASES
+bench-features: $(MEASURE) ## Time plans, masks, top-k, f32 and reproducible sums
 	$(call run_bench,features.py)
 
-bench-graphblas: $(MEASURE)-graphblas ## Time the CPU backend beside GraphBLAS on CASES
+bench-graphblas: $(MEASURE)-graphblas ## Time the CPU backend beside GraphBLAS
 	$(call run_bench,against_cpu_peer.py graphblas)
 
-bench-petsc: $(MEASURE)-petsc ## Time the CPU backend beside PETSc on CASES
+bench-petsc: $(MEASURE)-petsc ## Time the CPU backend beside PETSc
 	$(call run_bench,against_cpu_peer.py petsc)

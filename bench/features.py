@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 
+import cases
 import harness
 from harness import Case, Record, Results, ratio
 
@@ -45,14 +46,14 @@ def table_row(case: Case, results: Results) -> Record:
 
 def main() -> int:
     flags = harness.parser(__doc__)
-    harness.add_folder(flags)
+    cases.add_flags(flags)
     flags.add_argument("--backend", default="auto", choices=["auto", "gpu", "cpu"])
     flags.add_argument("--skip", default="", help=f"some of {', '.join(VARIANTS)}, with commas")
     args = flags.parse_args()
-    cases = harness.find_cases(args)
+    chosen = cases.find(args, args.backend)
 
     steps: list[Record] = [{"context": {"backend": args.backend}}]
-    for case in cases:
+    for case in chosen:
         # Only a matrix's square is sure to have its shape, and so to take it as a mask.
         skipped = args.skip.split(",") + ["mask"] * (case.a != case.b)
         steps.append(case.step())
@@ -61,7 +62,7 @@ def main() -> int:
 
     if results:
         print(harness.describe_machine(next(iter(results.values()))))
-    rows = [table_row(case, results) for case in cases]
+    rows = [table_row(case, results) for case in chosen]
     return harness.report(args, rows, harness.geometric_means(rows, MEANS), results.errors)
 
 

@@ -1,4 +1,4 @@
-"""What the benchmarks share: finding cases, running measure.c, and printing tables."""
+"""What the benchmarks share: naming cases, running measure.c, and printing tables."""
 
 from __future__ import annotations
 
@@ -18,10 +18,27 @@ from typing import Any
 
 Record = dict[str, Any]
 
-GENERATED = {
-    *("poisson2d", "poisson3d", "stencil27", "elasticity", "tetmesh", "amg_ap", "amg_rap"),
-    *("uniform", "social", "web", "clusters", "overlap", "wide_graph"),
+# The functions of structures.py and applications.py.
+SETS = {
+    "generated": (
+        *("poisson2d", "poisson3d", "stencil27", "elasticity", "tetmesh", "amg_ap", "amg_rap"),
+        *("uniform", "social", "web", "clusters", "overlap"),
+    ),
+    "applications": (
+        *("contract", "design", "gram", "cooccur", "hashed", "twohop", "fields", "aggregate"),
+        *("features", "stencil9", "cells"),
+    ),
 }
+
+
+def set_of(name: str) -> str:
+    if name == "wide_graph":  # has a script of its own
+        return "generated"
+    return next((key for key, names in SETS.items() if name in names), "real")
+
+
+def operand_files(folder: Path, name: str) -> tuple[Path, Path]:
+    return folder / f"{name}.A.h5", folder / f"{name}.B.h5"
 
 
 @dataclass(frozen=True)
@@ -32,7 +49,7 @@ class Case:
 
     @property
     def set(self) -> str:
-        return "generated" if self.name in GENERATED else "real"
+        return set_of(self.name)
 
     def step(self) -> Record:
         return {"case": self.name, "operands": [self.a, self.b]}
@@ -41,29 +58,12 @@ class Case:
 def parser(description: str | None) -> argparse.ArgumentParser:
     flags = argparse.ArgumentParser(description=description)
     flags.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
+    flags.add_argument("--measure", type=Path, help="another build's bench/measure, to run instead")
     flags.add_argument("--repeat", type=int, default=5, help="timed runs, after one warm-up")
     flags.add_argument("--launcher", default="mpirun -n", help="goes before the number of ranks")
     flags.add_argument("--tsv", type=Path, help="also write the table here")
     flags.add_argument("--log", type=Path, help="append every run, phase and kernel here, as JSON")
     return flags
-
-
-def add_folder(flags: argparse.ArgumentParser) -> None:
-    flags.add_argument("folder", type=Path, help="holds NAME.A.h5 and NAME.B.h5 for each case")
-    flags.add_argument("--only", help="case names, or the set generated or real, with commas")
-
-
-def find_cases(args: argparse.Namespace) -> list[Case]:
-    """A B that is a link to its A gets the same name, and so is held once."""
-    cases = []
-    for a in args.folder.glob("*.A.h5"):
-        name = a.name.removesuffix(".A.h5")
-        case = Case(name, str(a.resolve()), str(a.with_name(f"{name}.B.h5").resolve()))
-        if not args.only or {case.name, case.set} & set(args.only.split(",")):
-            cases.append(case)
-    if not cases:
-        sys.exit(f"{args.folder} holds no such NAME.A.h5")
-    return sorted(cases, key=lambda case: (case.set, case.name.lower()))
 
 
 class Results(dict[tuple[str, str], Record]):
@@ -73,12 +73,13 @@ class Results(dict[tuple[str, str], Record]):
         super().__init__()
         self.errors: list[str] = []
 
-    def add(self, line: Record) -> None:
+    def add(self, line: Record, quiet: bool) -> None:
         label = " ".join(filter(None, [line.get("case"), line.get("variant")]))
         if "seconds" in line:
             line["ms"] = 1e3 * statistics.median(line["seconds"])
             self[line["case"], line["variant"]] = line
-            print(f"{label}: {line['ms']:.3f} ms", file=sys.stderr, flush=True)
+            if not quiet:
+                print(f"{label}: {line['ms']:.3f} ms", file=sys.stderr, flush=True)
         else:
             self.errors.append(f"{label or 'context'}: {line['error']}")
 
@@ -98,22 +99,26 @@ def measure(
     program: str = "measure",
     ranks: int = 0,
     environment: Mapping[str, str] | None = None,
+    quiet: bool = False,
 ) -> Results:
     """Runs all the steps in one launch, with no launcher if `ranks` is 0."""
     results = Results()
+    path = (args.measure or args.build / "bench" / program).absolute()
+    if not (path.is_file() and os.access(path, os.X_OK)):
+        sys.exit(f"{path} is not a program: build it with make")
     launcher = [*shlex.split(args.launcher), str(ranks)] if ranks else []
     with tempfile.NamedTemporaryFile("w", suffix=".json") as script:
         json.dump([{"repeat": args.repeat, **step} for step in steps], script)
         script.flush()
-        command = [*launcher, str(args.build / "bench" / program), script.name]
+        command = [*launcher, str(path), script.name]
         variables = {**os.environ, **(environment or {})}
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=variables) as process:
             for line in process.stdout or []:
                 if not line.startswith("{"):
                     print(line, end="", file=sys.stderr)
                     continue
-                results.add(json.loads(line))
-                if args.log:
+                results.add(json.loads(line), quiet)
+                if args.log and not quiet:
                     with args.log.open("a") as log:
                         log.write(line)
     if process.returncode:

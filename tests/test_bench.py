@@ -1,6 +1,9 @@
 """The benchmark scripts count what they should. Nothing here depends on a time."""
 
 import csv
+import gzip
+import hashlib
+import json
 import os
 import subprocess
 import sys
@@ -9,6 +12,7 @@ import numpy as np
 import pytest
 from launch import BUILD, ONE_HOST, ROOT, TIMEOUT, program
 from matrices import random_matrix, read_binsparse, write_binsparse
+from tooling import write_script
 
 pytestmark = pytest.mark.tooling
 
@@ -72,6 +76,100 @@ def test_every_feature_is_measured(tmp_path):
     rows, _ = table("features.py", tmp_path)
     for column in ("plan_gain", "mask_gain", "f32_gain", "reproducible_cost", "top_k_cost"):
         assert float(rows["square"][column]) > 0
+
+
+SMALL = ["--size", 0.002]
+TALL = "%%MatrixMarket matrix coordinate real general\n3 2 3\n1 1 0\n2 1 5\n3 2 7\n"
+
+
+def generated_table(build, *arguments, status=0):
+    """With a build folder of its own for the cases, and the real build's program."""
+    flags = ["--build", build, "--measure", program("bench/measure"), "--tsv", build / "out.tsv"]
+    done = run("against_cusparse.py", *flags, "--repeat", 1, "--alone", *arguments, status=status)
+    if status:
+        return done.stderr
+    with (build / "out.tsv").open() as file:
+        return {row["case"]: row for row in csv.DictReader(file, delimiter="\t")}, done
+
+
+def test_the_cases_are_those_that_the_peers_were_timed_on(tmp_path):
+    run("cases.py", tmp_path, *SMALL)
+    with (ROOT / "bench/peers-h100.tsv").open() as file:
+        names = [
+            row["case"] for row in csv.DictReader(file, delimiter="\t") if row["set"] != "real"
+        ]
+    assert {path.name for path in tmp_path.glob("*.A.h5")} == {f"{name}.A.h5" for name in names}
+    digest = hashlib.sha256()
+    # These round floating-point functions, whose last bits depend on the processor.
+    for name in sorted(set(names) - {"cells", "cooccur", "hashed", "tetmesh", "web"}):
+        for operand in "AB":
+            matrix = read_binsparse(tmp_path / f"{name}.{operand}.h5")
+            for array in (matrix.shape, matrix.indptr, matrix.indices, matrix.data):
+                digest.update(np.asarray(array, "<f8").tobytes())
+    assert digest.hexdigest()[:16] == "ae096959664e65bb"
+
+
+def test_cases_are_sized_for_the_backend_and_chosen_by_name(tmp_path):
+    rows, done = generated_table(tmp_path, "--only", "stencil9,poisson2d")
+    assert [(name, row["set"]) for name, row in rows.items()] == [
+        ("stencil9", "applications"),
+        ("poisson2d", "generated"),
+    ]
+    n = 447 if "cpu backend" in done.stdout else 2000
+    assert int(rows["poisson2d"]["nnz_c"]) == 13 * n**2 - 20 * n + 4
+
+
+@pytest.mark.parametrize(("gpu", "best_ms"), [("NVIDIA H100 80GB HBM3", "0.511"), ("A100", None)])
+def test_the_recorded_peers_are_shown_on_their_own_gpu_alone(gpu, best_ms, tmp_path):
+    line = {"case": "cari", "variant": "rowgemm", "backend": "gpu", "gpu": gpu, "seconds": [1]}
+    line |= {"products": 57760800, "nnz": 160000}
+    line |= dict.fromkeys(["rows", "inner", "nnz_a", "nnz_b", "batches", "peak_bytes"], 1)
+    measure = write_script(tmp_path / "measure", f"echo '{json.dumps(line)}'")
+    (tmp_path / "cari.A.h5").touch()
+    rows, _ = generated_table(tmp_path, tmp_path, "--measure", measure)
+    assert rows["cari"].get("best_ms") == best_ms
+
+
+def test_a_case_is_written_again_only_if_it_is_stale_or_unfinished(tmp_path):
+    (tmp_path / "tall.mtx").write_text(TALL)
+    arguments = [*SMALL, "--real", tmp_path, "--only", "real,uniform"]
+    rows, done = generated_table(tmp_path, *arguments)
+    assert "Writing 2 of 2" in done.stderr
+    assert (rows["tall"]["set"], rows["tall"]["nnz_c"]) == ("real", "5")
+    assert "Writing" not in generated_table(tmp_path, *arguments)[1].stderr
+
+    (tmp_path / "tall.mtx").write_text(TALL.replace("3 2 7", "3 1 7"))
+    rows, done = generated_table(tmp_path, *arguments)
+    assert "Writing 1 of 2" in done.stderr
+    assert rows["tall"]["nnz_c"] == "9"
+
+    folder = tmp_path / "bench/cases/size-0.002-seed-1"
+    (folder / "uniform.stamp").unlink()
+    (folder / "uniform.A.h5").write_text("cut short")
+    assert "Writing 1 of 2" in generated_table(tmp_path, *arguments)[1].stderr
+    assert "Writing" in run("cases.py", folder, *SMALL, "--only=uniform", "--seed=2").stderr
+
+
+@pytest.mark.parametrize(
+    ("file", "arguments", "message"),
+    [
+        ("", ["--only", "web,wbe"], "there is no case 'wbe'"),
+        ("", ["--only", "real"], "REAL=folder"),
+        ("", ["--size", "nan"], "--size must be at least"),
+        ("", ["--measure", "absent"], "absent is not a program"),
+        ("", ["folder", *SMALL], "do not apply to the ready cases"),
+        ("notes.txt", SMALL, "holds no NAME.mtx"),
+        ("web.mtx", SMALL, "web.mtx: another case is already named web"),
+        ("cut.mtx.gz", [*SMALL, "--only", "real"], "cut.mtx.gz: "),
+    ],
+)
+def test_a_bad_choice_of_cases_is_explained(file, arguments, message, tmp_path):
+    if file:
+        (tmp_path / file).write_bytes(gzip.compress(TALL.encode())[:30])
+        arguments = [*arguments, "--real", tmp_path]
+    errors = generated_table(tmp_path, *arguments, status=1)
+    assert message in errors
+    assert "Traceback" not in errors
 
 
 def test_the_plot_names_the_cases_and_their_mean(tmp_path):
