@@ -1,14 +1,18 @@
 """Saves matrices as other programs do, and checks what reading and writing them gives."""
 
 import json
+import os
+import shutil
+import subprocess
 from dataclasses import dataclass, field
 from typing import Any
 
 import h5py
 import numpy as np
+import pytest
 import scipy.sparse as sp
 from harness import Job, Status, fail_with, run
-from launch import Setting
+from launch import ROOT, Setting
 from matrices import row_of_each_entry
 
 ONE_AND_THREE = (Setting(ranks=1), Setting(ranks=3))
@@ -54,6 +58,16 @@ def check_reads(setting, cases):
     results = run(setting, jobs)
     problems = [(case, problem_with(case, results[str(i)])) for i, case in enumerate(cases)]
     fail_with([f"{c.name} {c.limits or ''}: {p}" for c, p in problems if p], len(cases))
+
+
+def preloading(name, folder):
+    """Builds preload/`name`.c in `folder`, and returns the environment that uses it."""
+    if not shutil.which("cc"):
+        pytest.skip(f"there is no cc to build {name}.c with")
+    library, source = folder / f"{name}.so", ROOT / f"tests/preload/{name}.c"
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source], check=True)
+    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": sanitizer}
 
 
 def also_tiny(cases):

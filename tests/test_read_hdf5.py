@@ -161,6 +161,61 @@ def test_choosing_among_several_matrices(setting, tmp_path):
     check_reads(setting, cases)
 
 
+@on(*ONE_AND_THREE)
+def test_a_doubtful_choice_is_refused_with_a_way_on(setting, tmp_path):
+    files = new_files(tmp_path)
+
+    def holding(sparse, dense=None):
+        path = save_anndata(next(files), A, sparse)
+        if dense:
+            with h5py.File(path, "a") as file:
+                file[dense] = np.eye(2)
+        return path
+
+    no_x = holding("/obsp/near", "/layers/counts")
+    unmarked = save_group(next(files), "/matrix", SQUARE, {}, {"shape": [2, 2]})
+    with_genes = save_group(next(files), "/m", SQUARE, {}, {"shape": [2, 2], "genes": [b"a", b"b"]})
+    marked = {"encoding-type": "csr_matrix"}
+    cases = [
+        Case(no_x, ["no matrix /X", "FILE:/path", "/layers/counts, /obsp/near"]),
+        Case(f"{no_x}:/layers/counts", fully_stored(np.eye(2))),
+        Case(holding("/obsp/near"), ["no matrix /X", "/obsp/near"]),
+        Case(holding("/uns/neighbors/distances", "/obsm/X_pca"), ["no matrix /X"]),
+        Case(holding("/mod/rna/obsp/near", "/mod/rna/X"), ["/mod/rna/X, /mod/rna/obsp/near"]),
+        Case(holding("/layers/counts", "/layers/scaled"), ["/layers/counts, /layers/scaled"]),
+        Case(holding("/layers/counts", "/obsm/X_pca"), A),
+        Case(unmarked, ["rows or by columns", '["/matrix"].attrs["encoding-type"] = "csr_matrix"']),
+        Case(with_genes, ["rows or by columns"]),
+        Case(save_group(next(files), "/matrix", SQUARE, marked, {"shape": [2, 2]}), SQUARE),
+        Case(save_group(next(files), "/matrix", A.tocsc(), {}, {"shape": A.shape}), A),
+    ]
+    check_reads(setting, cases)
+
+
+def test_the_search_for_a_matrix_has_limits(tmp_path):
+    deep, wide, long, circle = (save_anndata(tmp_path / f"{i}.h5", A, "/m") for i in range(4))
+    with h5py.File(deep, "a") as file:
+        file.create_group("g/" * 1000)
+    with h5py.File(wide, "a") as file:
+        group = file.create_group("g")
+        for i in range(20_000):
+            group.id.links.create_soft(str(i).encode(), b"/g")
+    with h5py.File(long, "a") as file:
+        file.create_group("g" * 1023)
+    with h5py.File(circle, "a") as file:
+        file["g/hard"], file["g/soft"] = file["/"], h5py.SoftLink("/g/soft")
+    cases = [
+        Case(deep, ["limit of 32 deep", "FILE:/path"]),
+        Case(f"{deep}:/absent", ["no matrix at /absent", "limit of 32 deep"]),
+        Case(wide, ["limit of 20000 objects", "FILE:/path"]),
+        Case(long, ["limit of 1023 bytes"]),
+        Case(f"{circle}:/g/soft", ["/g/soft", "cannot open"]),
+        *(Case(name, A) for name in (f"{deep}:/m", f"{wide}:/m", circle)),
+    ]
+    check_reads(ONE_AND_THREE[0], cases)
+    assert json.loads(rowgemm("info", f"{deep}:/m", "--json").stdout)["matrices"] == ["/m"]
+
+
 def test_info_lists_the_matrices(tmp_path):
     two = save_anndata(save_anndata(tmp_path / "two.h5", A, "/first"), SQUARE, "/second")
     listed = rowgemm("info", two, status=None)
@@ -198,7 +253,7 @@ def with_unwritten_arrays(path, count):
     arrays = {"data": None, "indices": None, "indptr": [0, 0, 0, count]}
     with h5py.File(save_anndata(path, A, arrays=arrays), "a") as file:
         for name in ("data", "indices"):
-            file["X"].create_dataset(name, (count,), np.int32, chunks=(1024,))
+            file["X"].create_dataset(name, (count,), np.int32, chunks=(1024,), fillvalue=1)
     return path
 
 

@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "dist/sorted.h"
+#include "io/blame.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -25,7 +26,7 @@ rg_status rg_builder_open(rg_team *team, const rg_shape *shape, int64_t expected
     *builder = (rg_builder){.team = team, .threads = threads, .outgoing = rg_entries_for(shape)};
     int copies = shape->symmetry == RG_GENERAL ? 1 : 2;
     RG_TRY(rg_row_block_open(team, shape, (double)expected * copies, &builder->block));
-    return rg_agree(team, allocate(builder, expected / team->size * copies));
+    return rg_agree_blaming(team, allocate(builder, expected / team->size * copies));
 }
 
 static void copy_entries(rg_entries *to, int64_t at, const rg_entries *from, int64_t first,
@@ -136,14 +137,14 @@ rg_status rg_builder_add(rg_builder *builder, rg_status status, rg_entries *batc
     for (int b = 0; b < count; b++)
         batches[b].count = 0;
     int64_t any_more = *more;
-    RG_TRY(rg_agree_max(team, status, &any_more, 1));
+    RG_TRY(rg_agree_max_blaming(team, status, &any_more, 1));
     *more = any_more;
     if (team->size == 1)
         return RG_OK;
     RG_TRY(rg_team_alltoall(team, builder->sent, 1, builder->received));
     rg_exchange exchange = {0};
     status = plan_exchange(builder, &exchange);
-    return rg_exchange_run(builder->transport, status, &exchange);
+    return rg_exchange_run(builder->transport, rg_agree_blaming(team, status), &exchange);
 }
 
 static rg_status sort_entries(rg_builder *builder, bool both_triangles) {
@@ -168,6 +169,6 @@ rg_status rg_builder_finish(rg_builder *builder, rg_status status, rg_matrix *ma
     int64_t sides[] = {builder->sides & RG_BELOW_DIAGONAL, builder->sides & RG_ABOVE_DIAGONAL};
     status = rg_agree_max(builder->team, status, sides, 2);
     if (status == RG_OK)
-        status = sort_entries(builder, sides[0] && sides[1]);
+        status = rg_agree_blaming(builder->team, sort_entries(builder, sides[0] && sides[1]));
     return rg_row_block_finish(builder->team, status, &builder->block, matrix);
 }

@@ -1,13 +1,13 @@
 /* Parses numbers. */
 #include "io/decimal.h"
 
+#include "io/ascii.h"
 #include "io/powers.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 enum {
     EXACT_DIGITS = 19,     /* always fit 64 bits */
@@ -98,9 +98,9 @@ static uint64_t round_long_numeral(const numeral *number) {
 static const char *parse_special(const char *text, uint64_t *bits) {
     const uint64_t infinity = UINT64_C(0x7ff) << 52, quiet = UINT64_C(1) << 51;
     *bits = infinity;
-    if (strncasecmp(text, "inf", 3) == 0)
-        return text + (strncasecmp(text, "infinity", 8) == 0 ? 8 : 3);
-    if (strncasecmp(text, "nan", 3) != 0)
+    if (rg_starts_with(text, "inf"))
+        return text + (rg_starts_with(text, "infinity") ? 8 : 3);
+    if (!rg_starts_with(text, "nan"))
         return NULL;
     *bits = infinity | quiet;
     if (text[3] != '(')

@@ -3,6 +3,7 @@
 
 #include "core/memory.h"
 #include "dist/sorted.h"
+#include "io/blame.h"
 #include "io/row_block.h"
 
 #include <stdlib.h>
@@ -67,6 +68,7 @@ rg_status rg_generate(rg_team *team, const rg_generator *generator, int threads,
     rg_row_block block;
     rg_status status = rg_row_block_open(team, &shape, entries, &block);
     if (status == RG_OK)
-        status = fill_rows(team, generator, entries > RG_THREADED_ENTRIES ? threads : 1, &block);
+        status = rg_agree_blaming(
+            team, fill_rows(team, generator, entries > RG_THREADED_ENTRIES ? threads : 1, &block));
     return rg_row_block_finish(team, status, &block, matrix);
 }

@@ -82,9 +82,14 @@ static rg_status complete(rg_generator *generator) {
         generator->degree = generator->cols < 16 ? generator->cols : 16;
     if (generator->width > generator->n)
         generator->width = generator->n;
-    if (generator->a + generator->b + generator->c >= 1)
-        return rg_fail(RG_BAD_INPUT, "a + b + c must be less than 1, and is %g + %g + %g",
-                       generator->a, generator->b, generator->c);
+    if (generator->a + generator->b + generator->c >= 1) {
+        char terms[3][RG_DECIMAL_BYTES + 1];
+        *rg_print_real(terms[0], generator->a) = '\0';
+        *rg_print_real(terms[1], generator->b) = '\0';
+        *rg_print_real(terms[2], generator->c) = '\0';
+        return rg_fail(RG_BAD_INPUT, "a + b + c must be less than 1, and is %s + %s + %s", terms[0],
+                       terms[1], terms[2]);
+    }
     return RG_OK;
 }
 

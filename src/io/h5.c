@@ -1,6 +1,7 @@
 #include "io/h5.h"
 
 #include "core/memory.h"
+#include "io/h5_storage.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -128,6 +129,10 @@ rg_status rg_h5_sizes(hid_t object, const char *name, int count, int64_t *sizes)
         return rg_fail(RG_BAD_INPUT, "\"%s\" is missing", name);
     hid_t source =
         attribute ? H5Aopen(object, name, H5P_DEFAULT) : H5Dopen2(object, name, H5P_DEFAULT);
+    if (!attribute && rg_h5_check_storage(source, name, count, NULL) != RG_OK) {
+        rg_h5_close(source);
+        return RG_BAD_INPUT;
+    }
     hid_t space = attribute ? H5Aget_space(source) : H5Dget_space(source);
     /* R stores sizes as doubles. Reading both ways shows any fraction or overflow. */
     double reals[2] = {0};

@@ -1,6 +1,8 @@
 /* Describes a Binsparse matrix. */
 #include "io/h5_layout.h"
 
+#include "io/h5_storage.h"
+
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -103,6 +105,8 @@ static rg_status check_fill(hid_t group) {
     rg_h5_array fill;
     double items[4] = {0};
     rg_status status = rg_h5_array_open(group, "fill_value", &fill);
+    if (status == RG_OK)
+        status = rg_h5_check_storage(fill.dataset, fill.name, 0, NULL);
     bool zero = fill.length == 0 || (fill.length <= 2 && fill.type != RG_TYPE_COUNT);
     if (status == RG_OK && zero)
         status = rg_h5_read_items(&fill, 0, fill.length, items);

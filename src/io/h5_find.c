@@ -9,10 +9,14 @@
 /* What HDF5 cannot open stays a candidate, or another matrix would be read in its place. */
 typedef enum object_kind { NO_MATRIX, UNREADABLE, DENSE, SPARSE } object_kind;
 
+/* Opening an object takes time in proportion to its depth. */
+enum { MOST_DEPTH = 32, MOST_LINKS = 20000 };
+
 typedef struct search {
     rg_contents *contents;
     int sparse_count;
     const char *last_sparse;
+    int links;
     rg_status status;
 } search;
 
@@ -61,11 +65,71 @@ static herr_t visit(hid_t file, const char *path, const H5L_info_t *link, void *
     return found->status != RG_OK;
 }
 
-static rg_status list_matrices(hid_t file, search *found) {
-    RG_TRY(consider(file, "/", found));
-    if (H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, visit, found) < 0)
+static herr_t measure(hid_t file, const char *path, const H5L_info_t *link, void *data) {
+    (void)file, (void)link;
+    search *found = data;
+    int depth = 1;
+    for (const char *at = path; *at; at++)
+        depth += *at == '/';
+    if (depth > MOST_DEPTH)
+        found->status =
+            rg_fail(RG_BAD_INPUT, "groups are nested over the limit of %d deep", MOST_DEPTH);
+    else if (++found->links > MOST_LINKS)
+        found->status =
+            rg_fail(RG_BAD_INPUT, "the file is over the limit of %d objects", MOST_LINKS);
+    else if (strlen(path) + 1 >= RG_H5_PATH_BYTES)
+        found->status =
+            rg_fail(RG_BAD_INPUT, "a path is over the limit of %d bytes", RG_H5_PATH_BYTES - 1);
+    return found->status != RG_OK;
+}
+
+/* HDF5 enters each group once and follows no soft or external link, so circles do no harm. */
+static rg_status walk(hid_t file, H5L_iterate_t step, search *found) {
+    if (H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, step, found) < 0)
         return rg_h5_fail(RG_BAD_INPUT, "HDF5 cannot list the file, which may be damaged");
     return found->status;
+}
+
+/* A file that is too large to search lists only the matrix that is `chosen` already. */
+static rg_status list_matrices(hid_t file, const char *wanted, const char *chosen, search *found) {
+    rg_status status = walk(file, measure, found);
+    if (found->status == RG_OK) {
+        RG_TRY(status);
+        RG_TRY(consider(file, "/", found));
+        return walk(file, visit, found);
+    }
+    if (chosen)
+        return consider(file, chosen, found);
+    if (wanted)
+        return rg_fail(status, "there is no matrix at %.200s, and none is looked for, as %s",
+                       wanted, rg_message());
+    return rg_fail(status, "%s for a search; name the matrix as FILE:/path", rg_message());
+}
+
+/* Where AnnData keeps what is derived from its matrix, such as neighbour graphs and embeddings. */
+static bool is_annotation(const char *path) {
+    return strstr(path, "/obsp/") || strstr(path, "/varp/") || strstr(path, "/obsm/") ||
+           strstr(path, "/varm/") || strstr(path, "/uns/");
+}
+
+static int count_annotations(const rg_contents *contents) {
+    int count = 0;
+    for (int i = 0; i < contents->count; i++)
+        count += is_annotation(contents->paths[i]);
+    return count;
+}
+
+/* The only sparse matrix, or else the only one. An annotation never stands in for AnnData's X, and
+ * a layer or the raw matrix does only if it has no rival. */
+static const char *only_path(const search *found) {
+    const rg_contents *contents = found->contents;
+    const char *path = found->sparse_count == 1 ? found->last_sparse
+                       : contents->count == 1   ? contents->paths[0]
+                                                : NULL;
+    if (!path || is_annotation(path))
+        return NULL;
+    bool stand_in = strstr(path, "/layers/") || strstr(path, "/raw/X") || strstr(path, "/raw.X");
+    return stand_in && contents->count - count_annotations(contents) > 1 ? NULL : path;
 }
 
 static const char *conventional_path(hid_t file) {
@@ -81,7 +145,7 @@ static const char *conventional_path(hid_t file) {
     return NULL;
 }
 
-rg_status rg_h5_refuse_choice(const char *problem, const rg_contents *contents) {
+static rg_status refuse_with_list(const char *problem, const rg_contents *contents) {
     enum { SHOWN_BYTES = 1000 };
     if (contents->count == 0)
         return rg_fail(RG_BAD_INPUT,
@@ -99,24 +163,30 @@ rg_status rg_h5_refuse_choice(const char *problem, const rg_contents *contents) 
                    shown < contents->count ? " and more" : "");
 }
 
+rg_status rg_h5_refuse_choice(const rg_contents *contents) {
+    return refuse_with_list(
+        count_annotations(contents) > 0
+            ? "the file has no matrix /X, and it is not clear which other is meant"
+            : "the file holds several matrices",
+        contents);
+}
+
 rg_status rg_h5_find(hid_t file, const char *wanted, bool quick, rg_contents *contents) {
     const char *chosen = !wanted                              ? conventional_path(file)
                          : kind_of(file, wanted) != NO_MATRIX ? wanted
                                                               : NULL;
     search found = {.contents = contents};
     if (!chosen || !quick)
-        RG_TRY(list_matrices(file, &found));
+        RG_TRY(list_matrices(file, wanted, chosen, &found));
     if (wanted && !chosen) {
         char problem[256];
         (void)snprintf(problem, sizeof problem, "there is no matrix at %.200s", wanted);
-        return rg_h5_refuse_choice(problem, contents);
+        return refuse_with_list(problem, contents);
     }
     if (!chosen && contents->count == 0)
-        return rg_h5_refuse_choice("no matrix was found", contents);
+        return refuse_with_list("no matrix was found", contents);
     if (!chosen)
-        chosen = found.sparse_count == 1 ? found.last_sparse
-                 : contents->count == 1  ? contents->paths[0]
-                                         : NULL;
+        chosen = only_path(&found);
     return chosen ? copy_path(chosen, &contents->chosen) : RG_OK;
 }
 
@@ -127,7 +197,8 @@ rg_status rg_h5_contents(const char *name, const char *path, rg_contents *conten
     rg_status status = RG_OK;
     RG_CHECK(rg_h5_open(name, &file));
     RG_CHECK(rg_h5_find(file, path, false, contents));
-    if (contents->chosen && (status = rg_h5_layout_open(file, contents->chosen, &layout)) != RG_OK)
+    if (contents->chosen &&
+        (status = rg_h5_layout_open(file, contents->chosen, NULL, &layout)) != RG_OK)
         rg_h5_locate(status, contents->chosen);
     (void)snprintf(contents->format, sizeof contents->format, "%s", layout.format);
 done:

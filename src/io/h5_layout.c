@@ -1,5 +1,7 @@
 #include "io/h5_layout.h"
 
+#include "io/h5_storage.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -52,7 +54,7 @@ static rg_status describe_dense(hid_t file, const char *path, rg_h5_layout *layo
     return RG_OK;
 }
 
-static rg_status describe(hid_t file, const char *path, rg_h5_layout *layout) {
+static rg_status describe(hid_t file, const char *path, rg_watch *watch, rg_h5_layout *layout) {
     hid_t object = H5Oopen(file, path, H5P_DEFAULT);
     if (object < 0)
         return rg_h5_fail(RG_BAD_INPUT, "HDF5 cannot open it");
@@ -64,7 +66,9 @@ static rg_status describe(hid_t file, const char *path, rg_h5_layout *layout) {
     else if (rg_h5_has_attribute(object, "MATLAB_sparse"))
         status = rg_matlab_describe(object, layout);
     else
-        status = rg_scipy_describe(object, path, layout);
+        status = rg_scipy_describe(object, layout);
+    if (status == RG_OK)
+        status = rg_h5_watch_file_of(object, watch);
     rg_h5_close(object);
     return status;
 }
@@ -151,12 +155,34 @@ static rg_status choose_type(rg_h5_layout *layout) {
     return RG_OK;
 }
 
-rg_status rg_h5_layout_open(hid_t file, const char *path, rg_h5_layout *layout) {
+rg_status rg_h5_layout_open(hid_t file, const char *path, rg_watch *watch, rg_h5_layout *layout) {
     *layout = (rg_h5_layout){.stored = -1};
-    RG_TRY(describe(file, path, layout));
+    RG_TRY(describe(file, path, watch, layout));
+    const rg_h5_array *arrays[] = {&layout->majors, &layout->pointers, &layout->minors,
+                                   &layout->values};
+    for (int i = 0; i < 4; i++)
+        RG_TRY(rg_h5_check_storage(arrays[i]->dataset, arrays[i]->name, 0, watch));
     RG_TRY(choose_type(layout));
     RG_TRY(check_lengths(layout));
     return rg_shape_check_symmetry(&layout->shape);
+}
+
+static rg_status check_written(const rg_h5_array *array, int64_t items) {
+    return rg_h5_check_storage(array->dataset, array->name, rg_least(items, array->length), NULL);
+}
+
+/* A writer may leave out zeros on purpose in a dense matrix, in the leading offsets, and in the
+ * indices of an axis of length 1. Offsets that are missing further on decrease, which is refused.
+ */
+rg_status rg_h5_layout_check_written(const rg_h5_layout *layout) {
+    const rg_shape *shape = &layout->shape;
+    if (layout->storage == RG_DENSE)
+        return RG_OK;
+    if ((layout->by_column ? shape->cols : shape->rows) > 1)
+        RG_TRY(check_written(&layout->majors, layout->stored));
+    if ((layout->by_column ? shape->rows : shape->cols) > 1)
+        RG_TRY(check_written(&layout->minors, layout->stored));
+    return check_written(&layout->values, layout->stored * (layout->interleaved ? 2 : 1));
 }
 
 void rg_h5_layout_close(rg_h5_layout *layout) {

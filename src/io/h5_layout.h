@@ -5,6 +5,7 @@
 #include "io/entries.h"
 #include "io/h5_array.h"
 #include "io/io.h"
+#include "io/watch.h"
 
 typedef enum rg_storage { RG_COMPRESSED, RG_COORDINATES, RG_DENSE } rg_storage;
 
@@ -31,14 +32,17 @@ typedef struct rg_h5_layout {
 rg_status rg_binsparse_describe(hid_t group, rg_h5_layout *layout);
 rg_status rg_matlab_describe(hid_t group, rg_h5_layout *layout);
 /* AnnData, h5sparse and 10x, which all store SciPy's three arrays. */
-rg_status rg_scipy_describe(hid_t group, const char *path, rg_h5_layout *layout);
+rg_status rg_scipy_describe(hid_t group, rg_h5_layout *layout);
 
 bool rg_h5_is_sparse(hid_t group);
 bool rg_h5_is_dense(hid_t file, const char *path);
 
 /* Describes the matrix at `path`, which must outlive the layout, and checks the lengths of its
- * arrays. Close the layout whatever the status. */
-rg_status rg_h5_layout_open(hid_t file, const char *path, rg_h5_layout *layout);
+ * arrays and that their sources exist. Adds the files that hold them to `watch`, unless that is
+ * NULL. Close the layout whatever the status. */
+rg_status rg_h5_layout_open(hid_t file, const char *path, rg_watch *watch, rg_h5_layout *layout);
+/* Refuses entries that were never written. It walks the index of every chunk, so one rank does. */
+rg_status rg_h5_layout_check_written(const rg_h5_layout *layout);
 void rg_h5_layout_close(rg_h5_layout *layout);
 
 /* Reads the values of some entries as shape.type. */
@@ -48,14 +52,14 @@ rg_status rg_h5_read_values(const rg_h5_layout *layout, int64_t first, int64_t c
  * conventional one. With `quick` the list stays empty if the choice is plain without it. */
 rg_status rg_h5_find(hid_t file, const char *wanted, bool quick, rg_contents *contents);
 /* The error for a file in which rg_h5_find chose nothing. */
-rg_status rg_h5_refuse_choice(const char *problem, const rg_contents *contents);
+rg_status rg_h5_refuse_choice(const rg_contents *contents);
 
 /* Puts the path of a matrix before the message of a failure. */
 rg_status rg_h5_locate(rg_status status, const char *path);
 
-/* Collective. `wanted` may be NULL, and options->source may not. */
+/* Collective. `wanted` may be NULL, and options->source may not. Finishes the watch. */
 rg_status rg_h5_read(rg_team *team, const char *name, const char *wanted,
-                     const rg_read_options *options, rg_matrix *matrix);
+                     const rg_read_options *options, rg_watch *watch, rg_matrix *matrix);
 /* Local. */
 rg_status rg_h5_contents(const char *name, const char *path, rg_contents *contents);
 

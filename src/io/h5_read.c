@@ -4,6 +4,7 @@
 
 #include "core/limits.h"
 #include "core/memory.h"
+#include "io/blame.h"
 #include "io/builder.h"
 #include "io/collective.h"
 
@@ -169,7 +170,7 @@ static rg_status read_in_batches(rg_team *team, const rg_h5_layout *layout, int 
     cursor place = {0};
     rg_status status = rg_builder_open(team, &layout->shape, layout->stored, threads, &builder);
     if (status == RG_OK)
-        status = rg_agree(team, open_cursor(team, layout, &place));
+        status = rg_agree_blaming(team, open_cursor(team, layout, &place));
     for (bool more = true; more && status == RG_OK;) {
         status = read_batch(layout, &place, &batch);
         more = place.entry < place.last_entry || place.range < place.last_range;
@@ -207,7 +208,7 @@ static rg_status read_layout(rg_team *team, const rg_h5_layout *layout, int thre
         rg_row_block block;
         rg_status status = rg_row_block_open(team, &layout->shape, (double)layout->stored, &block);
         if (status == RG_OK)
-            status = read_own_rows(team, layout, threads, &block);
+            status = rg_agree_blaming(team, read_own_rows(team, layout, threads, &block));
         RG_TRY(rg_row_block_finish(team, status, &block, matrix));
     }
     return layout->boolean ? settle_booleans(team, matrix) : RG_OK;
@@ -217,7 +218,7 @@ static rg_status choose(hid_t file, const char *wanted, char *path) {
     rg_contents contents = {0};
     rg_status status = rg_h5_find(file, wanted, true, &contents);
     if (status == RG_OK && !contents.chosen)
-        status = rg_h5_refuse_choice("the file holds several matrices", &contents);
+        status = rg_h5_refuse_choice(&contents);
     else if (status == RG_OK &&
              snprintf(path, RG_H5_PATH_BYTES, "%s", contents.chosen) >= RG_H5_PATH_BYTES)
         status = rg_fail(RG_BAD_INPUT, "the matrix's path is over the limit of %d bytes",
@@ -226,23 +227,43 @@ static rg_status choose(hid_t file, const char *wanted, char *path) {
     return status;
 }
 
+/* Only opening a matrix shows which other files it lies in. It is then opened again, so that
+ * nothing is used that was read before its file was watched. */
+static rg_status open_watched(hid_t file, const char *path, rg_watch *watch, rg_h5_layout *layout) {
+    int known = watch->count;
+    RG_TRY(rg_h5_layout_open(file, path, watch, layout));
+    if (watch->count == known)
+        return RG_OK;
+    rg_h5_layout_close(layout);
+    return rg_h5_layout_open(file, path, watch, layout);
+}
+
+static rg_status read_path(rg_team *team, hid_t file, const rg_read_options *options,
+                           rg_watch *watch, rg_h5_layout *layout, rg_matrix *matrix) {
+    RG_TRY(rg_watch_compare(team, open_watched(file, options->source->path, watch, layout), watch));
+    memcpy(options->source->format, layout->format, sizeof layout->format);
+    RG_TRY(rg_check_row_budget(team, layout->shape.rows, options->budget_bytes));
+    RG_TRY(rg_agree(team, team->rank == 0 ? rg_h5_layout_check_written(layout) : RG_OK));
+    return read_layout(team, layout, options->threads, matrix);
+}
+
 rg_status rg_h5_read(rg_team *team, const char *name, const char *wanted,
-                     const rg_read_options *options, rg_matrix *matrix) {
+                     const rg_read_options *options, rg_watch *watch, rg_matrix *matrix) {
     rg_h5_printer printer = rg_h5_silence();
     rg_h5_layout layout = {0};
     char *path = options->source->path;
     _Static_assert(sizeof options->source->path == RG_H5_PATH_BYTES, "a source holds any path");
     hid_t file = 0;
-    rg_status status = rg_h5_open(name, &file);
-    if (status == RG_OK && team->rank == 0)
-        status = choose(file, wanted, path);
+    rg_status status = RG_OK;
+    RG_CHECK(rg_watch_compare(team, rg_watch_add(watch, name), watch));
+    RG_CHECK(rg_agree_blaming(team, rg_h5_open(name, &file)));
+    status = team->rank == 0 ? choose(file, wanted, path) : RG_OK;
     RG_CHECK(rg_team_share(team, status, path, RG_H5_PATH_BYTES));
-    status = rg_agree(team, rg_h5_layout_open(file, path, &layout));
-    if (status == RG_OK)
-        status = read_layout(team, &layout, options->threads, matrix);
-    memcpy(options->source->format, layout.format, sizeof layout.format);
-    rg_h5_locate(status, path);
+    status = rg_h5_locate(read_path(team, file, options, watch, &layout, matrix), path);
 done:
+    /* HDF5 also gives zeros for virtual sources once it has run out of file descriptors. It holds
+     * them until the layout is closed, so the watch then fails to open its files too. */
+    status = rg_watch_finish(team, status, watch);
     rg_h5_layout_close(&layout);
     rg_h5_close(file);
     rg_h5_restore(printer);

@@ -3,25 +3,29 @@
 
 #include <stdio.h>
 
-/* 10x does not say that it stores columns, and people save rows under the same names. */
-static rg_status infer_axis(hid_t group, const char *path, rg_h5_layout *layout,
-                            const char **convention) {
+/* 10x does not say that it stores columns, and people save rows under the same names, even in a
+ * group called /matrix and beside a list of genes. Only the barcodes tell them apart. */
+static rg_status infer_axis(hid_t group, rg_h5_layout *layout, const char **convention) {
     const rg_shape *shape = &layout->shape;
-    bool tenx = rg_h5_has(group, "barcodes") || rg_h5_has(group, "features") ||
-                rg_h5_has(group, "genes") ||
-                (strcmp(path, "/matrix") == 0 && rg_h5_has(group, "shape"));
-    if (!tenx && shape->rows == shape->cols)
-        return rg_fail(RG_BAD_INPUT,
-                       "nothing says whether this square matrix is stored by rows or by columns; "
-                       "give the group the attribute \"encoding-type\", with the value "
-                       "\"csr_matrix\" or \"csc_matrix\"");
+    bool tenx = rg_h5_has(group, "barcodes");
+    if (!tenx && shape->rows == shape->cols) {
+        char path[RG_H5_PATH_BYTES] = "";
+        H5Iget_name(group, path, sizeof path);
+        return rg_fail(
+            RG_BAD_INPUT,
+            "nothing says whether this square matrix is stored by rows or by columns; "
+            "give the group the attribute \"encoding-type\", with the value "
+            "\"csr_matrix\" for rows or \"csc_matrix\" for columns, as in "
+            "h5py.File(FILE, \"a\")[\"%.200s\"].attrs[\"encoding-type\"] = \"csr_matrix\"",
+            path);
+    }
     layout->by_column = shape->rows == shape->cols || layout->pointers.length - 1 != shape->rows;
     if (tenx && layout->by_column)
         *convention = "10x";
     return RG_OK;
 }
 
-rg_status rg_scipy_describe(hid_t group, const char *path, rg_h5_layout *layout) {
+rg_status rg_scipy_describe(hid_t group, rg_h5_layout *layout) {
     static const char *const axes[] = {"csr", "csc", "csr_matrix", "csc_matrix", NULL};
     static const struct {
         const char *name, *axis, *shape;
@@ -44,7 +48,7 @@ rg_status rg_scipy_describe(hid_t group, const char *path, rg_h5_layout *layout)
     RG_TRY(rg_h5_array_open(group, "data", &layout->values));
     layout->by_column = axis % 2 == 1;
     if (axis < 0)
-        RG_TRY(infer_axis(group, path, layout, &convention));
+        RG_TRY(infer_axis(group, layout, &convention));
     (void)snprintf(layout->format, sizeof layout->format, "%s %s", convention,
                    layout->by_column ? "CSC" : "CSR");
     return RG_OK;

@@ -4,6 +4,8 @@
 
 #include "dist/matrix.h"
 #include "io/entries.h"
+#include "io/io.h"
+#include "io/watch.h"
 
 /* Whole lines. The byte before `end` ends a line; RG_DECIMAL_PADDING zeros follow somewhere at or
  * after `end`, with only readable bytes before them. */
@@ -34,7 +36,8 @@ rg_status rg_mtx_parse_entries(rg_lines *lines, const rg_mtx_header *header, rg_
  * file. All must be among the header's `stored`. */
 void rg_mtx_place_entries(const rg_mtx_header *header, int64_t before, rg_entries *entries);
 
-/* Collective. */
-rg_status rg_mtx_read(rg_team *team, const char *file, int threads, rg_matrix *matrix);
+/* Collective. Finishes the watch. */
+rg_status rg_mtx_read(rg_team *team, const char *file, const rg_read_options *options,
+                      rg_watch *watch, rg_matrix *matrix);
 
 #endif

@@ -1,12 +1,12 @@
 /* Parses the banner, comments and size line of Matrix Market text. */
 #include "io/mtx.h"
 
+#include "io/ascii.h"
 #include "io/decimal.h"
 #include "io/mtx_scan.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <strings.h>
 
 #define BANNER_EXAMPLE "\"%%MatrixMarket matrix coordinate real general\""
 
@@ -33,7 +33,7 @@ static const keyword symmetries[] = {{"general", RG_GENERAL},
 /* Moves past `word`, in any letter case, if it is the next field. */
 static bool take_word(const char **at, const char *word) {
     size_t length = strlen(word);
-    if (strncasecmp(*at, word, length) != 0 || !rg_ends_field(*at + length))
+    if (!rg_starts_with(*at, word) || !rg_ends_field(*at + length))
         return false;
     *at = rg_skip_blanks(*at + length);
     return true;

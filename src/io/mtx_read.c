@@ -3,6 +3,7 @@
 #include "io/mtx.h"
 
 #include "core/memory.h"
+#include "io/blame.h"
 #include "io/builder.h"
 #include "io/collective.h"
 #include "io/mtx_scan.h"
@@ -99,7 +100,7 @@ static rg_status open_range(reader *self, const char *file) {
     if (rank > 0)
         RG_TRY(rg_text_open(file, self->threads, &self->input));
     if (self->input.size != shared->size || self->input.stream)
-        return rg_fail(RG_BAD_INPUT, "rank %d sees a different file than rank 0", rank);
+        return rg_fail(RG_BAD_INPUT, "the file changed while it was being opened");
     int64_t range[2];
     for (int side = 0; side < 2; side++) {
         range[side] =
@@ -118,7 +119,7 @@ static rg_status count_values_before(reader *self, rg_status status) {
     if (status == RG_OK)
         status = count_lines(self, &lines, &values);
     rg_text_select(&self->input, begin, end);
-    RG_TRY(rg_agree(self->team, status));
+    RG_TRY(rg_agree_blaming(self->team, status));
     int64_t total = 0;
     return rg_team_prefix(self->team, values, &self->before, &total);
 }
@@ -188,7 +189,7 @@ static rg_status read_body(reader *self, const char *file, rg_builder *builder) 
     rg_status status = prepare(self, file);
     if (header->array && self->file.body > 0 && self->team->size > 1)
         status = count_values_before(self, status);
-    RG_TRY(rg_agree(self->team, status));
+    RG_TRY(rg_agree_blaming(self->team, status));
     for (bool more = true; more;) {
         status = parse_buffer(self);
         more = !self->input.finished;
@@ -205,7 +206,9 @@ static rg_status read_body(reader *self, const char *file, rg_builder *builder) 
     return RG_OK;
 }
 
-rg_status rg_mtx_read(rg_team *team, const char *file, int threads, rg_matrix *matrix) {
+rg_status rg_mtx_read(rg_team *team, const char *file, const rg_read_options *options,
+                      rg_watch *watch, rg_matrix *matrix) {
+    int threads = options->threads;
     reader self = {.team = team, .threads = threads, .input.file = -1};
     rg_builder builder = {.team = team};
     rg_status status = team->rank == 0 ? read_preamble(&self, file) : RG_OK;
@@ -213,6 +216,10 @@ rg_status rg_mtx_read(rg_team *team, const char *file, int threads, rg_matrix *m
     if (status == RG_BAD_INPUT && self.input.foreign && !self.file.header.has_banner)
         status = rg_fail(status, "%s", self.input.foreign);
     status = rg_team_share(team, status, &self.file, sizeof self.file);
+    if (status == RG_OK)
+        status = rg_check_row_budget(team, self.file.header.shape.rows, options->budget_bytes);
+    if (status == RG_OK && self.file.body > 0 && team->size > 1)
+        status = rg_watch_compare(team, rg_watch_add(watch, file), watch);
     if (status == RG_OK)
         status =
             rg_builder_open(team, &self.file.header.shape, self.file.expected, threads, &builder);
@@ -223,5 +230,7 @@ rg_status rg_mtx_read(rg_team *team, const char *file, int threads, rg_matrix *m
         rg_entries_release(&self.batches[t]);
     free(self.batches);
     free(self.pieces);
+    /* Before the sort, so that the file is free to change as early as possible. */
+    status = rg_watch_finish(team, rg_agree(team, status), watch);
     return rg_builder_finish(&builder, status, matrix);
 }

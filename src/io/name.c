@@ -1,7 +1,8 @@
 #include "io/name.h"
 
+#include "io/ascii.h"
+
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 rg_status rg_name_parse(const char *text, rg_name *name) {
@@ -37,5 +38,5 @@ rg_status rg_name_parse(const char *text, rg_name *name) {
 
 bool rg_ends_with(const char *text, const char *ending) {
     size_t length = strlen(text), tail = strlen(ending);
-    return length >= tail && strcasecmp(text + length - tail, ending) == 0;
+    return length >= tail && rg_starts_with(text + length - tail, ending);
 }

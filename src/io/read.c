@@ -1,11 +1,13 @@
 /* Picks the reader for a matrix name. */
 #include "io/io.h"
 
+#include "io/blame.h"
 #include "io/collective.h"
 #include "io/generator.h"
 #include "io/h5_layout.h"
 #include "io/mtx.h"
 #include "io/name.h"
+#include "io/row_block.h"
 #include "io/sniff.h"
 
 #include <stdio.h>
@@ -23,22 +25,32 @@ static const char *plain_format(const rg_name *name) {
     return name->generator ? "generator" : "Matrix Market";
 }
 
-static rg_status blame(rg_status status, const rg_name *name) {
+static rg_status locate(rg_status status, const rg_name *name) {
     return status == RG_OK ? RG_OK : rg_fail(status, "%.900s: %s", name->file, rg_message());
 }
 
-static rg_status read_named(rg_team *team, const rg_name *name, const rg_read_options *options,
-                            rg_matrix *matrix) {
-    if (name->generator) {
-        rg_generator generator;
-        RG_TRY(rg_agree(team, rg_generator_parse(name->generator, &generator)));
-        return rg_generate(team, &generator, options->threads, matrix);
-    }
+static rg_status generate(rg_team *team, const char *text, const rg_read_options *options,
+                          rg_matrix *matrix) {
+    rg_generator generator;
+    RG_TRY(rg_agree_blaming(team, rg_generator_parse(text, &generator)));
+    RG_TRY(rg_check_row_budget(team, generator.rows, options->budget_bytes));
+    return rg_generate(team, &generator, options->threads, matrix);
+}
+
+static rg_status read_file(rg_team *team, const rg_name *name, const rg_read_options *options,
+                           rg_watch *watch, rg_matrix *matrix) {
+    /* Rank 0 alone reads some files, so the others look for it now only to say whether rank 0 alone
+     * lacks it. */
+    rg_status status = team->rank == 0 ? rg_watch_add(watch, name->file) : RG_OK;
+    int64_t missing = status != RG_OK;
+    RG_TRY(rg_agree_max(team, RG_OK, &missing, 1));
+    if (missing)
+        return rg_agree_blaming(team, team->rank == 0 ? status : rg_watch_add(watch, name->file));
     bool hdf5 = false;
-    rg_status status = team->rank == 0 ? identify(name, &hdf5) : RG_OK;
+    status = team->rank == 0 ? identify(name, &hdf5) : RG_OK;
     RG_TRY(rg_team_share(team, status, &hdf5, sizeof hdf5));
-    return hdf5 ? rg_h5_read(team, name->file, name->path, options, matrix)
-                : rg_mtx_read(team, name->file, options->threads, matrix);
+    return hdf5 ? rg_h5_read(team, name->file, name->path, options, watch, matrix)
+                : rg_mtx_read(team, name->file, options, watch, matrix);
 }
 
 rg_status rg_read(rg_team *team, const char *text, rg_read_options options, rg_matrix *matrix) {
@@ -51,7 +63,13 @@ rg_status rg_read(rg_team *team, const char *text, rg_read_options options, rg_m
     *options.source = (rg_source){0};
     (void)snprintf(options.source->format, sizeof options.source->format, "%s",
                    plain_format(&name));
-    return blame(read_named(team, &name, &options, matrix), &name);
+    rg_watch watch = {0};
+    rg_status status = name.generator ? generate(team, name.generator, &options, matrix)
+                                      : read_file(team, &name, &options, &watch, matrix);
+    rg_watch_release(&watch);
+    if (status != RG_OK)
+        rg_matrix_release(matrix);
+    return locate(status, &name);
 }
 
 rg_status rg_contents_read(const char *text, rg_contents *contents) {
@@ -65,5 +83,5 @@ rg_status rg_contents_read(const char *text, rg_contents *contents) {
         status = rg_h5_contents(name.file, name.path, contents);
     if (status != RG_OK)
         rg_contents_release(contents);
-    return blame(status, &name);
+    return locate(status, &name);
 }

@@ -2,8 +2,10 @@
 
 #include "core/cgroup.h"
 #include "core/memory.h"
+#include "io/blame.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -27,12 +29,30 @@ static rg_status check_memory(rg_team *team, const rg_row_block *block, double e
     double most = confined ? allowed : installed;
     if (rank_bytes * node_ranks <= most)
         return RG_OK;
+    /* Tenths are printed apart, as the decimal point of %.1f is the locale's. */
+    double needed = round(10 * rank_bytes * node_ranks / gib), had = round(10 * most / gib);
     return rg_fail(RG_BAD_INPUT,
-                   "%" PRId64 " rows and %.0f entries need %.1f GiB of memory on a node %s "
-                   "%.1f GiB; if those sizes are right, %s",
-                   block->shape.rows, entries, rank_bytes * node_ranks / gib,
-                   confined ? "where the job's cgroup allows" : "that has", most / gib,
+                   "%" PRId64 " rows and %.0f entries need %.0f.%.0f GiB of memory on a node %s "
+                   "%.0f.%.0f GiB; if those sizes are right, %s",
+                   block->shape.rows, entries, floor(needed / 10), fmod(needed, 10),
+                   confined ? "where the job's cgroup allows" : "that has", floor(had / 10),
+                   fmod(had, 10),
                    confined ? "ask for more memory or use more nodes" : "use more nodes");
+}
+
+rg_status rg_check_row_budget(rg_team *team, int64_t rows, int64_t budget_bytes) {
+    int64_t share = rows / team->size + (rows % team->size > 0);
+    rg_status status = RG_OK;
+    /* No budget would help a share over the limit, which rg_row_block_open refuses. */
+    int64_t bytes = share <= INT32_MAX ? (share + 1) * (int64_t)sizeof(int64_t) : 0;
+    if (budget_bytes > 0 && bytes > budget_bytes)
+        status =
+            rg_fail(RG_NO_MEMORY,
+                    "out of memory for the offsets of a rank's %" PRId64
+                    " rows: a budget of at least %" PRId64 " bytes is needed, and it is %" PRId64
+                    "; use more ranks, or try %" PRId64 "M, which leaves room to work",
+                    share, bytes, budget_bytes, (4 * bytes >> 20) + 2);
+    return rg_agree(team, status);
 }
 
 rg_status rg_row_block_open(rg_team *team, const rg_shape *shape, double entries,
@@ -51,7 +71,7 @@ rg_status rg_row_block_open(rg_team *team, const rg_shape *shape, double entries
                                       "row offsets");
     if (status == RG_OK)
         rg_prefer_huge_pages(block->offsets, (size_t)block->rows * sizeof *block->offsets);
-    return rg_agree(team, status);
+    return rg_agree_blaming(team, status);
 }
 
 rg_status rg_row_block_finish(rg_team *team, rg_status status, rg_row_block *block,

@@ -12,6 +12,10 @@ typedef struct rg_row_block {
     rg_entries entries; /* entries.rows is not used once they are in row order */
 } rg_row_block;
 
+/* Collective. Refuses so many rows that a rank's offsets alone exceed the budget, unless that is 0.
+ */
+rg_status rg_check_row_budget(rg_team *team, int64_t rows, int64_t budget_bytes);
+
 /* Collective. Refuses a matrix that the ranks cannot hold, given about how many entries it has,
  * and allocates zeroed offsets. Release the block whatever the status. */
 rg_status rg_row_block_open(rg_team *team, const rg_shape *shape, double entries,

@@ -6,7 +6,8 @@ FUZZERS := $(patsubst tests/fuzz/%.c,fuzz-%,$(wildcard tests/fuzz/*.c))
 FUZZED_name := $(addprefix src/,core/status.c dist/sorted.c io/name.c) \
     $(wildcard src/io/decimal_*.c src/io/generator_*.c)
 FUZZED_mtx := $(addprefix src/dist/,exchange.c matrix.c sorted.c team.c transport_mpi.c) \
-    $(addprefix src/io/,builder.c collective.c entries.c file.c sniff.c text_input.c) \
+    $(addprefix src/io/,blame.c builder.c collective.c entries.c file.c sniff.c text_input.c \
+        watch.c watch_copies.c) \
     $(filter-out %_write.c,$(wildcard src/io/mtx_*.c src/io/decimal_*.c src/io/row_*.c src/core/*.c))
 
 $(FUZZERS:fuzz-%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: tests/fuzz/%.c $(wildcard src/*/*.[ch])

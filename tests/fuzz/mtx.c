@@ -49,7 +49,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     rg_status statuses[2];
     for (int i = 0; i < 2; i++) {
         rg_limits.io_bytes = i == 0 ? 1 << 16 : 24 + (int64_t)size % 16;
-        statuses[i] = rg_mtx_read(&team, name, 1, &matrices[i]);
+        statuses[i] = rg_mtx_read(&team, name, &(rg_read_options){.threads = 1}, &(rg_watch){0},
+                                  &matrices[i]);
         require(statuses[i] == RG_OK || statuses[i] == RG_BAD_INPUT || statuses[i] == RG_NO_MEMORY);
     }
     require((statuses[0] == RG_OK) == (statuses[1] == RG_OK));
