@@ -23,6 +23,7 @@ def test_the_transport_and_the_write_are_tried(setting, tmp_path):
     for trial in (*(result["transports"][t] for t in ("mpi", setting.transport)), result["write"]):
         assert trial["outcome"] == "works"
         assert trial["bytes_per_second"] > 0
+    assert result["transports"]["mpi-cuda"]["outcome"] == "not-tried"
     assert len(result["per_rank"]) == setting.ranks
     for rank in result["per_rank"]:
         assert rank["host"].split(".")[0] == socket.gethostname().split(".")[0]

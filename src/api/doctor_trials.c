@@ -14,13 +14,10 @@
 enum {
     RING_WORDS = 1 << 21,
     TIMED_ROUNDS = 3,
-    WRITTEN_ROWS = 1 << 15, /* by each rank */
-    ROW_ENTRIES = 8,
+    /* By each rank. Both are odd, so that ranks meet inside pages, as they do in real results. */
+    WRITTEN_ROWS = 33333,
+    ROW_ENTRIES = 7,
 };
-
-/* An extension that some MPIs have. */
-// NOLINTNEXTLINE(readability-redundant-declaration,readability-identifier-naming)
-extern int MPIX_Query_cuda_support(void) __attribute__((weak));
 
 static rg_status record(const rg_team *team, rg_status status, rg_trial *trial) {
     if (team->broken || status == RG_INTERRUPTED)
@@ -95,15 +92,6 @@ done:
     return status;
 }
 
-/* Open MPI 4 answers for how it was built, not for the network in use. */
-static bool mpi_surely_takes_device_memory(void) {
-    char version[MPI_MAX_LIBRARY_VERSION_STRING] = "";
-    int length = 0;
-    MPI_Get_library_version(version, &length);
-    bool unreliable = strncmp(version, "Open MPI v", 10) == 0 && strtol(version + 10, NULL, 10) < 5;
-    return !unreliable && MPIX_Query_cuda_support && MPIX_Query_cuda_support();
-}
-
 static const char *reason_not_to_try(const rowgemm_context *context, const char *name) {
     if (context->team.size == 1)
         return "there is only one rank";
@@ -111,10 +99,9 @@ static const char *reason_not_to_try(const rowgemm_context *context, const char 
         return NULL;
     if (!context->backend->on_device)
         return "it needs GPUs";
+    /* No MPI says reliably whether the network in use takes GPU memory. */
     if (strcmp(name, "mpi-cuda") == 0)
-        return mpi_surely_takes_device_memory()
-                   ? NULL
-                   : "this MPI may crash on GPU memory; --transport mpi-cuda tries it";
+        return "an MPI may crash on GPU memory; --transport mpi-cuda tries it";
     if (rg_nccl_version() == 0)
         return "this build has no NCCL";
     return context->setup.gpu_ranks > 1 ? "ranks share a GPU" : NULL;
@@ -125,11 +112,9 @@ static rg_status open_and_try(rowgemm_context *context, rg_trial *trial) {
         return try_ring(context->transport, trial);
     rg_team *team = &context->team;
     rg_transport *transport = NULL;
-    rg_status status =
-        strcmp(trial->name, "nccl") == 0
-            ? rg_nccl_transport_open(team, context->backend, &transport)
-            : rg_mpi_transport_open(team, context->backend, strcmp(trial->name, "mpi-cuda") == 0,
-                                    &transport);
+    rg_status status = strcmp(trial->name, "nccl") == 0
+                           ? rg_nccl_transport_open(team, context->backend, &transport)
+                           : rg_mpi_transport_open(team, context->backend, false, &transport);
     status = rg_agree(team, status);
     if (status == RG_OK)
         status = try_ring(transport, trial);
@@ -212,8 +197,8 @@ rg_status rg_try_write(rg_team *team, const char *directory, rg_trial *trial) {
     RG_CHECK(status);
     RG_CHECK(reserve_name(team, directory, path, &mine));
     double start = MPI_Wtime();
-    RG_CHECK(time_trial(team, rg_write(team, &written, path, &(rg_write_options){0}), start,
-                        (double)written.nnz * (sizeof(int32_t) + sizeof(uint64_t)), trial));
+    RG_CHECK(time_trial(team, rg_write(team, &written, path, &(rg_write_options){.verify = true}),
+                        start, (double)written.nnz * (sizeof(int32_t) + sizeof(uint64_t)), trial));
     RG_CHECK(rg_read(team, path, (rg_read_options){0}, &read));
     status = rg_agree(team, compare_blocks(team->rank, &written, &read));
 done:

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <unistd.h>
+#include <zlib.h>
 
 rg_status rg_read_at(int file, void *data, int64_t bytes, int64_t offset) {
     for (int64_t done = 0; done < bytes;) {
@@ -30,6 +31,10 @@ rg_status rg_write_at(int file, const void *data, int64_t bytes, int64_t offset)
         done += put > 0 ? put : 0;
     }
     return RG_OK;
+}
+
+int64_t rg_checksum(int64_t checksum, const void *data, int64_t bytes) {
+    return (int64_t)crc32_z((uLong)checksum, data, (size_t)bytes);
 }
 
 rg_status rg_write_failed(void) {

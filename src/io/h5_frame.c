@@ -5,12 +5,15 @@
 #include "io/file.h"
 #include "io/h5.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum {
     METADATA_BYTES = 32 << 10, /* more than HDF5 needs for its own records */
-    NAME_BYTES = 8,
+    NAME_BYTES = 48,           /* more than a name takes in the file */
+    NAME_BATCH = 1 << 14,
     MOST_NAMES = 100000000,
 };
 
@@ -23,10 +26,15 @@ static bool put_attribute(hid_t object, const char *name, hid_t type, hid_t spac
     return written;
 }
 
-static bool put_text(hid_t object, const char *name, const char *text) {
+static hid_t text_type(void) {
     hid_t type = H5Tcopy(H5T_C_S1);
     H5Tset_size(type, H5T_VARIABLE);
     H5Tset_cset(type, H5T_CSET_UTF8);
+    return type;
+}
+
+static bool put_text(hid_t object, const char *name, const char *text) {
+    hid_t type = text_type();
     bool written = put_attribute(object, name, type, H5Screate(H5S_SCALAR), &text);
     rg_h5_close(type);
     return written;
@@ -92,43 +100,69 @@ static int64_t name_count(const rg_writer *writer, int axis) {
     return writer->format == RG_FORMAT_ANNDATA && length <= MOST_NAMES ? length : -1;
 }
 
-static bool put_annotations(const rg_writer *writer, hid_t file, int axis, int64_t *place) {
+static bool put_annotations(const rg_writer *writer, hid_t file, int axis) {
     hid_t group = H5Gcreate2(file, axis ? "var" : "obs", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
     int64_t count = name_count(writer, axis);
     bool written = count < 0 ? put_encoding(group, "dict", "0.1.0")
                              : put_encoding(group, "dataframe", "0.2.0");
     if (written && count >= 0) {
-        hid_t type = H5Tcopy(H5T_C_S1);
-        H5Tset_size(type, NAME_BYTES);
-        H5Tset_strpad(type, H5T_STR_NULLPAD);
-        written = put_array(group, "_index", type, count * NAME_BYTES, place) &&
+        hid_t type = text_type(), space = H5Screate_simple(1, &(hsize_t){(hsize_t)count}, NULL);
+        hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+        H5Pset_obj_track_times(creation, false);
+        hid_t names = H5Dcreate2(group, "_index", type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+        written = put_encoding(names, "string-array", "0.2.0") &&
                   put_text(group, "_index", "_index") &&
                   put_attribute(group, "column-order", H5T_NATIVE_DOUBLE,
                                 H5Screate_simple(1, &(hsize_t){0}, NULL), &(double){0});
-        hid_t names = H5Dopen2(group, "_index", H5P_DEFAULT);
-        written = written && put_encoding(names, "string-array", "0.2.0");
         rg_h5_close(names);
+        rg_h5_close(creation);
+        rg_h5_close(space);
+        rg_h5_close(type);
     }
     rg_h5_close(group);
     return written;
 }
 
 /* The names are the numbers from 0, as AnnData's own defaults are. */
-static rg_status write_names(const rg_writer *writer, int64_t count, int64_t place) {
-    const int64_t step = RG_WRITER_BUFFER_BYTES / NAME_BYTES;
-    for (int64_t done = 0; done < count; done += step) {
-        int64_t names = rg_least(step, count - done);
-        memset(writer->buffer, 0, (size_t)names * NAME_BYTES);
-        for (int64_t i = 0; i < names; i++)
-            rg_print_unsigned(writer->buffer + i * NAME_BYTES, (uint64_t)(done + i));
-        RG_TRY(rg_write_at(writer->output.file, writer->buffer, names * NAME_BYTES,
-                           place + done * NAME_BYTES));
+static rg_status put_name_batch(const rg_writer *writer, hid_t dataset, hsize_t first,
+                                hsize_t count) {
+    _Static_assert(NAME_BATCH * (sizeof(char *) + RG_DECIMAL_BYTES) <= RG_WRITER_BUFFER_BYTES,
+                   "a batch of names fits the buffer");
+    char **names = (char **)writer->buffer, *text = (char *)(names + count);
+    for (hsize_t i = 0; i < count; i++) {
+        names[i] = text;
+        text = rg_print_unsigned(text, first + i);
+        *text++ = '\0';
     }
-    return RG_OK;
+    hid_t type = text_type(), batch = H5Screate_simple(1, &count, NULL);
+    hid_t all = H5Dget_space(dataset);
+    H5Sselect_hyperslab(all, H5S_SELECT_SET, &first, NULL, &count, NULL);
+    rg_status status = H5Dwrite(dataset, type, batch, all, H5P_DEFAULT, writer->buffer) < 0
+                           ? rg_h5_fail(RG_IO_FAILED, "HDF5 cannot write the names")
+                           : RG_OK;
+    rg_h5_close(all);
+    rg_h5_close(batch);
+    rg_h5_close(type);
+    return status;
 }
 
-static bool put_anndata(const rg_writer *writer, hid_t file, const char *text, int64_t *places,
-                        int64_t *name_places) {
+static rg_status put_names(const rg_writer *writer, hid_t file, int axis) {
+    int64_t count = name_count(writer, axis);
+    if (count <= 0)
+        return RG_OK;
+    hid_t dataset = H5Dopen2(file, axis ? "var/_index" : "obs/_index", H5P_DEFAULT);
+    rg_status status = RG_OK;
+    for (int64_t first = 0; first < count; first += NAME_BATCH) {
+        RG_CHECK(rg_team_poll(writer->team));
+        RG_CHECK(put_name_batch(writer, dataset, (hsize_t)first,
+                                (hsize_t)rg_least(NAME_BATCH, count - first)));
+    }
+done:
+    rg_h5_close(dataset);
+    return status;
+}
+
+static bool put_anndata(const rg_writer *writer, hid_t file, const char *text, int64_t *places) {
     static const char *const names[] = {"indptr", "indices", "data"};
     int64_t shape[] = {writer->shape.rows, writer->shape.cols};
     hid_t group = H5Gcreate2(file, "X", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
@@ -136,8 +170,7 @@ static bool put_anndata(const rg_writer *writer, hid_t file, const char *text, i
                    put_encoding(group, "csr_matrix", "0.1.0") &&
                    put_attribute(group, "shape", H5T_NATIVE_INT64,
                                  H5Screate_simple(1, &(hsize_t){2}, NULL), shape) &&
-                   put_annotations(writer, file, 0, &name_places[0]) &&
-                   put_annotations(writer, file, 1, &name_places[1]) &&
+                   put_annotations(writer, file, 0) && put_annotations(writer, file, 1) &&
                    put_arrays(writer, group, names, places);
     rg_h5_close(group);
     return written;
@@ -172,29 +205,49 @@ static rg_status try_space(const rg_writer *writer, int64_t text_bytes) {
     for (int64_t done = 0; done < size; done += METADATA_BYTES)
         RG_TRY(rg_write_at(writer->output.file, writer->buffer,
                            rg_least(METADATA_BYTES, size - done), done));
+    int64_t names = (name_count(writer, 0) + name_count(writer, 1)) * NAME_BYTES;
+    errno = names > 0 ? posix_fallocate(writer->output.file, size, names) : 0;
+    if (errno == ENOSPC || errno == EDQUOT)
+        return rg_write_failed();
+    size += names;
     for (int s = 0; s < RG_SECTIONS; s++)
         size += array_bytes(writer, s);
-    size += (name_count(writer, 0) + name_count(writer, 1)) * NAME_BYTES;
     return ftruncate(writer->output.file, size) == 0 ? RG_OK : rg_write_failed();
 }
 
 static rg_status create(const rg_writer *writer, const char *text, int64_t *places) {
     hid_t access = rg_h5_file_access();
-    hid_t file = H5Fcreate(writer->output.target.draft, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    hid_t file = H5Fcreate(writer->output.draft, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     rg_status status = file < 0 ? rg_h5_fail(RG_IO_FAILED, "HDF5 cannot create the file") : RG_OK;
     rg_h5_close(access);
     RG_TRY(status);
-    int64_t name_places[2] = {0};
-    bool written = writer->format == RG_FORMAT_ANNDATA
-                       ? put_anndata(writer, file, text, places, name_places)
-                       : put_binsparse(writer, file, text, places);
-    if (H5Fclose(file) < 0 || !written)
+    bool written = writer->format == RG_FORMAT_ANNDATA ? put_anndata(writer, file, text, places)
+                                                       : put_binsparse(writer, file, text, places);
+    for (int axis = 0; axis < 2 && written && status == RG_OK; axis++)
+        status = put_names(writer, file, axis);
+    if ((H5Fclose(file) < 0 || !written) && status == RG_OK)
         return rg_h5_fail(RG_IO_FAILED, "HDF5 cannot write the file");
-    RG_TRY(write_names(writer, name_count(writer, 0), name_places[0]));
-    return write_names(writer, name_count(writer, 1), name_places[1]);
+    return status;
 }
 
-rg_status rg_h5_create_frame(const rg_writer *writer, int64_t places[RG_SECTIONS]) {
+/* Tells the output of all that the ranks will not write: the gaps around the arrays, in whichever
+ * order HDF5 placed those, and the first row offset. */
+static rg_status note_frame(rg_writer *writer, const int64_t *places) {
+    int64_t size = lseek(writer->output.file, 0, SEEK_END);
+    for (int after = -1; after < RG_SECTIONS; after++) {
+        if (after >= 0 && array_bytes(writer, after) == 0)
+            continue;
+        int64_t start = after < 0 ? 0 : places[after] + array_bytes(writer, after), end = size;
+        for (int s = 0; s < RG_SECTIONS; s++)
+            if (array_bytes(writer, s) > 0 && places[s] >= start)
+                end = rg_least(end, places[s] +
+                                        (s == RG_POINTERS) * (int64_t)rg_h5_item_bytes(writer, s));
+        RG_TRY(rg_output_note(&writer->output, RG_SECTIONS + 1 + after, start, end));
+    }
+    return RG_OK;
+}
+
+rg_status rg_h5_create_frame(rg_writer *writer, int64_t places[RG_SECTIONS]) {
     char *text = writer->format == RG_FORMAT_ANNDATA
                      ? json_dumps(writer->provenance, JSON_ENSURE_ASCII)
                      : binsparse_descriptor(writer);
@@ -206,5 +259,5 @@ rg_status rg_h5_create_frame(const rg_writer *writer, int64_t places[RG_SECTIONS
         status = create(writer, text, places);
     rg_h5_restore(printer);
     free(text);
-    return status;
+    return status == RG_OK ? note_frame(writer, places) : status;
 }

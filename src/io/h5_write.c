@@ -31,7 +31,7 @@ static rg_status begin(rg_writer *writer) {
     for (int s = 0; s < RG_SECTIONS; s++) {
         writer->sections[s].position = places[s];
         if (writer->promised < 0)
-            RG_TRY(rg_output_spool(&writer->output, &writer->sections[s].spool));
+            RG_TRY(rg_output_spool(&writer->output, s, &writer->sections[s].spool));
     }
     return RG_OK;
 }

@@ -74,7 +74,7 @@ done:
 static rg_status begin(rg_writer *writer) {
     if (writer->team->rank == 0 && writer->promised >= 0)
         return start_draft(writer, writer->sections);
-    return rg_output_spool(&writer->output, &writer->sections->spool);
+    return rg_output_spool(&writer->output, 0, &writer->sections->spool);
 }
 
 static char *print_value(char *text, rg_type type, const void *values, int64_t e) {

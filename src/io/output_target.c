@@ -1,7 +1,5 @@
-/* Works out what an output path means, and whether it can be written. */
+/* Works out what an output path means. */
 #include "io/output.h"
-
-#include "io/collective.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -55,10 +53,12 @@ static rg_status classify(const struct stat *about, rg_target *target) {
         return refuse(errno);
     target->kind = S_ISREG(about->st_mode) && !target->inherited ? RG_TO_FILE : RG_TO_STREAM;
     target->mode = (int)(about->st_mode & 0777);
+    target->owner = about->st_uid;
+    target->group = about->st_gid;
     return RG_OK;
 }
 
-static rg_status name_draft(int ranks, rg_target *target) {
+static rg_status name_stem(int ranks, rg_target *target) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     const char *folder = target->path, *slash = "";
@@ -71,13 +71,14 @@ static rg_status name_draft(int ranks, rg_target *target) {
         length = (int)strlen(folder);
         slash = "/";
     }
-    if (snprintf(target->draft, PATH_MAX, "%.*s%s.%.64s.%x-%lx.part", length, folder, slash, name,
-                 (unsigned)getpid(), (unsigned long)now.tv_nsec) >= PATH_MAX - 16)
+    if (snprintf(target->stem, sizeof target->stem, "%.*s%s.%.64s.%x-%lx-%lx", length, folder,
+                 slash, name, (unsigned)getpid(), (unsigned long)now.tv_sec,
+                 (unsigned long)now.tv_nsec) >= (int)sizeof target->stem)
         return refuse(ENAMETOOLONG);
     return RG_OK;
 }
 
-static rg_status find_target(const char *path, int ranks, rg_target *target) {
+rg_status rg_find_target(const char *path, int ranks, rg_target *target) {
     struct stat about;
     if (!*path)
         return rg_fail(RG_BAD_INPUT, "the output's name is empty");
@@ -89,18 +90,5 @@ static rg_status find_target(const char *path, int ranks, rg_target *target) {
         return refuse(errno);
     if (target->kind == RG_TO_FILE)
         RG_TRY(follow_links(target->path));
-    return target->kind == RG_TO_NOWHERE ? RG_OK : name_draft(ranks, target);
-}
-
-rg_status rg_output_check(rg_team *team, rg_status status, const char *path, rg_output *output) {
-    *output = (rg_output){.team = team, .target.mode = -1, .file = -1};
-    if (status == RG_OK && team->rank == 0)
-        status = find_target(path, team->size, &output->target);
-    RG_TRY(rg_team_share(team, status, &output->target, sizeof output->target));
-    if (output->target.kind == RG_TO_NOWHERE)
-        return RG_OK;
-    status = rg_output_join(output, team->rank == 0 ? rg_output_create(output) : RG_OK);
-    rg_output_close(output);
-    /* No rank may still be removing this trial draft when rank 0 makes the real one. */
-    return rg_agree(team, status);
+    return target->kind == RG_TO_NOWHERE ? RG_OK : name_stem(ranks, target);
 }

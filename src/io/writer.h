@@ -8,13 +8,15 @@
 
 #include <jansson.h>
 
-enum { RG_SECTIONS = 3, RG_WRITER_BUFFER_BYTES = 1 << 20 };
+enum { RG_SECTIONS = RG_WRITTEN_EXTENTS, RG_WRITER_BUFFER_BYTES = 1 << 20 };
 
 /* A run of bytes that one rank contributes to the file. It goes straight into the draft if its
  * place is known from the start, and else waits in a spool. */
 typedef struct rg_section {
+    int extent;       /* its number among the output's extents */
     int spool;        /* -1 without one */
     int64_t position; /* of the next byte, in the spool or the draft */
+    int64_t checksum; /* of the spool, if the output is to be verified */
 } rg_section;
 
 typedef struct rg_encoder {
@@ -62,7 +64,7 @@ rg_status rg_section_unspool(rg_writer *writer, rg_section *section, int64_t pos
 enum { RG_POINTERS, RG_INDICES, RG_VALUES };
 int rg_h5_item_bytes(const rg_writer *writer, int section);
 /* Makes the draft an HDF5 file whose arrays are allocated but unwritten, and gives their places. */
-rg_status rg_h5_create_frame(const rg_writer *writer, int64_t places[RG_SECTIONS]);
+rg_status rg_h5_create_frame(rg_writer *writer, int64_t places[RG_SECTIONS]);
 
 static inline int64_t rg_chunk_column(const rg_chunk *chunk, int64_t entry) {
     int32_t column = chunk->block.columns[entry];
