@@ -6,8 +6,11 @@ import json
 import os
 import re
 import resource
+import shutil
 import stat
 import subprocess
+import tempfile
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -25,7 +28,7 @@ from formats import (
     save_binsparse,
 )
 from harness import Job, Status, run
-from launch import ROOT, on, only_error, rowgemm
+from launch import ONE_HOST, ROOT, TIMEOUT, on, only_error, program, rowgemm
 from matrices import DTYPES, from_entries, random_matrix, read_binsparse, with_values
 
 ENDINGS = (".h5", ".h5ad", ".mtx", ".mtx.gz")
@@ -142,6 +145,28 @@ def test_anndata_reads_its_format(samples):
         assert anndata.read_h5ad(folder / "C.h5ad", backed="r").shape == matrix.shape
 
 
+def test_anndata_names_are_variable_length_text(tmp_path):
+    path, lengths = tmp_path / "c.h5ad", {"obs": 40000, "var": 11}
+    rowgemm("convert", "gen:uniform,n=40000,cols=11,degree=1", path, ranks=2)
+    with h5py.File(path) as file:
+        for axis, length in lengths.items():
+            names = file[axis]["_index"]
+            assert h5py.check_string_dtype(names.dtype) == ("utf-8", None)
+            assert list(names.asstr()) == [str(i) for i in range(length)]
+
+
+def test_anndata_with_fixed_length_names_is_read(tmp_path):
+    """Version 1.0.0 wrote these."""
+    path = tmp_path / "old.h5ad"
+    rowgemm("convert", SMALL, path)
+    with h5py.File(path, "a") as file:
+        for name in ("obs/_index", "var/_index"):
+            del file[name]
+            file[name] = np.arange(9).astype("S8")
+    rowgemm("convert", path, tmp_path / "c.h5")
+    assert read_binsparse(tmp_path / "c.h5").nnz == 33
+
+
 def test_indices_are_32_bit_until_they_cannot_be(tmp_path):
     widths = {2**31 - 1: np.int32, 2**31: np.int64}
     jobs = [Job(str(n), [f"gen:uniform,n=2,cols={n}"], output=tmp_path / f"{n}.h5") for n in widths]
@@ -226,11 +251,88 @@ def test_no_way_of_naming_an_input_lets_it_be_replaced(tmp_path, name, arguments
     assert (tmp_path / name).read_text() == "{}"
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write any file")
-def test_a_read_only_file_is_not_replaced(tmp_path):
-    path = tmp_path / "c.h5"
-    path.touch(0o444)
-    assert "Permission denied" in only_error(rowgemm("convert", SMALL, path, status=2))
+@pytest.mark.parametrize(
+    ("link", "exists"), [("symlink_to", False), ("symlink_to", True), ("hardlink_to", True)]
+)
+def test_the_report_and_the_output_cannot_be_one_file(tmp_path, link, exists):
+    target, alias, far = tmp_path / "c.h5", tmp_path / "alias.h5", tmp_path / "sub/far.h5"
+    if exists:
+        target.write_text("precious")
+    getattr(alias, link)(target)
+    far.parent.mkdir()
+    far.symlink_to("../alias.h5")
+    for output, report in ((alias, target), (target, alias), (far, target), (target, far)):
+        done = rowgemm("multiply", SMALL, SMALL, "-o", output, "--report", report, status=2)
+        assert "would replace" in only_error(done)
+    assert target.read_text() == "precious" if exists else not target.exists()
+
+
+def test_a_report_is_written_through_a_dangling_link(tmp_path):
+    link = tmp_path / "link.json"
+    link.symlink_to("run.json")
+    rowgemm("multiply", SMALL, SMALL, "--report", link)
+    assert link.is_symlink()
+    assert json.loads((tmp_path / "run.json").read_text())
+
+
+def test_a_replaced_output_and_report_keep_their_owner_and_group(tmp_path):
+    groups = {12345} if os.geteuid() == 0 else set(os.getgroups()) - {os.getegid()}
+    if not groups:
+        pytest.skip("this user has only one group")
+    ids, paths = (os.geteuid() or 54321, min(groups)), (tmp_path / "c.h5", tmp_path / "run.json")
+    for path in paths:
+        path.touch(0o640)
+        os.chown(path, *ids)
+    rowgemm("multiply", SMALL, SMALL, "-o", paths[0], "--report", paths[1], ranks=2)
+    for about in map(os.stat, paths):
+        assert (about.st_uid, about.st_gid, stat.S_IMODE(about.st_mode)) == (*ids, 0o640)
+        assert about.st_size > 0
+
+
+@pytest.fixture
+def as_user():
+    """A folder, and a function that runs the command there as someone other than root."""
+    nobody = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o777)
+        # The build folder may be closed to that user.
+        command = shutil.copy(program("rowgemm"), name)
+        shutil.copy(program("librowgemm.so.0"), name)
+        env = {**ONE_HOST, **os.environ, "HOME": name, "TMPDIR": name}
+        env["LD_LIBRARY_PATH"] = f"{name}:{env.get('LD_LIBRARY_PATH', '')}"
+        how = {"cwd": name, "env": env, "capture_output": True, "text": True, "timeout": TIMEOUT}
+
+        def start(*arguments):
+            done = subprocess.run([command, *arguments], check=False, **how, **nobody)
+            if nobody and done.returncode == 127:
+                pytest.skip(f"only root can load the command's libraries: {done.stderr}")
+            return done
+
+        yield Path(name), start
+
+
+def test_a_read_only_file_is_not_replaced(as_user):
+    folder, start = as_user
+    (folder / "c.h5").touch(0o444)
+    for flag in ("-o", "--report"):
+        done = start("multiply", SMALL, SMALL, flag, "c.h5")
+        assert done.returncode == 2
+        assert "Permission denied" in only_error(done)
+    assert (folder / "c.h5").read_bytes() == b""
+
+
+@pytest.mark.skipif(
+    os.geteuid() != 0, reason="only root can give a file a group that is not theirs"
+)
+def test_a_group_that_cannot_be_kept_passes_on_no_rights(as_user):
+    folder, start = as_user
+    paths = (folder / "c.h5", folder / "run.json")
+    for path in paths:
+        path.touch()
+        path.chmod(0o664)
+        os.chown(path, 65534, 12345)
+    assert start("multiply", SMALL, SMALL, "-o", "c.h5", "--report", "run.json").returncode == 0
+    assert [stat.S_IMODE(path.stat().st_mode) for path in paths] == [0o644, 0o644]
 
 
 def device(name, folder):

@@ -1,18 +1,18 @@
 #include "cli/paths.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool cli_resolve(const char *path, char resolved[PATH_MAX]) {
-    if (realpath(path, resolved))
-        return true;
+/* Resolves the folder alone. */
+static bool resolve_folder(const char *path, char resolved[PATH_MAX]) {
     const char *slash = strrchr(path, '/');
     char folder[PATH_MAX];
     (void)snprintf(folder, sizeof folder, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
-    if (errno != ENOENT || !realpath(folder, resolved))
+    if (!realpath(folder, resolved))
         return false;
     size_t length = strlen(resolved);
     int added = snprintf(resolved + length, PATH_MAX - length, "/%s", slash ? slash + 1 : path);
@@ -20,27 +20,53 @@ bool cli_resolve(const char *path, char resolved[PATH_MAX]) {
     return length + (size_t)added < PATH_MAX;
 }
 
-bool cli_is_file(const char *name, const char *resolved) {
-    char other[PATH_MAX];
-    return name && cli_resolve(name, other) && strcmp(other, resolved) == 0;
+bool cli_resolve(const char *path, char resolved[PATH_MAX]) {
+    if (realpath(path, resolved))
+        return true;
+    if (errno != ENOENT || !resolve_folder(path, resolved))
+        return false;
+    /* What is left may be links to a missing file. They end, or realpath would have said ELOOP. */
+    char link[PATH_MAX], next[2 * PATH_MAX];
+    for (ssize_t length = 0; (length = readlink(resolved, link, sizeof link)) > 0;) {
+        int kept = *link == '/' ? 0 : (int)(strrchr(resolved, '/') + 1 - resolved);
+        (void)snprintf(next, sizeof next, "%.*s%.*s", kept, resolved, (int)length, link);
+        if (!resolve_folder(next, resolved))
+            return false;
+    }
+    return true;
+}
+
+static bool same_inode(const char *one, const char *other) {
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+bool cli_same_file(const char *name, const char *path) {
+    char a[PATH_MAX], b[PATH_MAX];
+    if (name && same_inode(name, path))
+        return true;
+    /* A file that is yet to be made is known by its name and its folder. */
+    return name && cli_resolve(name, a) && cli_resolve(path, b) &&
+           strcmp(strrchr(a, '/'), strrchr(b, '/')) == 0 && same_inode(dirname(a), dirname(b));
 }
 
 /* As for the reader, the file of FILE:path is the longest part before a colon that exists. */
-static bool holds_matrix(const char *name, const char *resolved) {
+static bool holds_matrix(const char *name, const char *path) {
     if (!name)
         return false;
     char file[PATH_MAX];
     (void)snprintf(file, sizeof file, "%s", name);
     for (char *colon = NULL; access(file, F_OK) != 0 && (colon = strrchr(file, ':'));)
         *colon = '\0';
-    return strncmp(name, "gen:", 4) != 0 && cli_is_file(file, resolved);
+    return strncmp(name, "gen:", 4) != 0 && cli_same_file(file, path);
 }
 
-bool cli_is_input(const cli_request *request, int inputs, const char *resolved) {
-    bool input = cli_is_file(cli_text(request, "config"), resolved) ||
-                 holds_matrix(cli_text(request, "mask"), resolved);
+bool cli_is_input(const cli_request *request, int inputs, const char *path) {
+    bool input = cli_same_file(cli_text(request, "config"), path) ||
+                 holds_matrix(cli_text(request, "mask"), path);
     for (int i = 0; i < inputs; i++)
-        input |= holds_matrix(request->operands[i], resolved);
+        input |= holds_matrix(request->operands[i], path);
     return input;
 }
 
@@ -54,10 +80,8 @@ rowgemm_status cli_refuse_dash(const char *path) {
 /* The library's own check sees only the provenance, which has no configuration, and in which names
  * that are not UTF-8 are escaped. */
 static rowgemm_status check_output_name(const cli_request *request, int inputs, const char *path) {
-    char target[PATH_MAX];
     struct stat file;
-    if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && cli_resolve(path, target) &&
-        cli_is_input(request, inputs, target))
+    if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && cli_is_input(request, inputs, path))
         return cli_fail(ROWGEMM_BAD_INPUT,
                         "%s: the output is also an input, and writing would destroy it; choose "
                         "another name",

@@ -6,16 +6,16 @@
 
 #include <limits.h>
 
-/* Follows links, so that a link is written through and two names of a file compare equal. The file
- * itself need not exist. On failure errno says why. */
+/* Follows links, so that a link is written through. The file itself need not exist. On failure
+ * errno says why. */
 bool cli_resolve(const char *path, char resolved[PATH_MAX]);
 
-/* Whether `name`, which may be NULL, is the resolved file. */
-bool cli_is_file(const char *name, const char *resolved);
+/* Whether `name`, which may be NULL, and `path` mean one file, through links of either kind. The
+ * file need not exist. */
+bool cli_same_file(const char *name, const char *path);
 
-/* Whether the resolved file holds the configuration, the mask or one of the first `inputs`
- * operands. */
-bool cli_is_input(const cli_request *request, int inputs, const char *resolved);
+/* Whether the file holds the configuration, the mask or one of the first `inputs` operands. */
+bool cli_is_input(const cli_request *request, int inputs, const char *path);
 
 /* Refuses "-", which would make a file of that name where standard output was meant. */
 rowgemm_status cli_refuse_dash(const char *path);

@@ -26,23 +26,40 @@ static bool is_standard_output(const char *path) {
            file.st_dev == output.st_dev && file.st_ino == output.st_ino;
 }
 
-/* Makes a temporary file beside `target`, with the permissions that `target` has or would get. */
+/* Gives `file` the owner, group and mode that `target` has or would get, as far as allowed. */
+static void copy_access(const char *target, int file) {
+    mode_t mask = umask(0);
+    (void)umask(mask);
+    struct stat old, now;
+    bool exists = stat(target, &old) == 0;
+    mode_t mode = exists ? old.st_mode & 0777 : 0666 & ~mask;
+    /* Another group must not gain the rights of the old one. */
+    if (exists && fchown(file, old.st_uid, old.st_gid) != 0 &&
+        fchown(file, (uid_t)-1, old.st_gid) != 0 && fstat(file, &now) == 0 &&
+        now.st_gid != old.st_gid)
+        mode &= ~S_IRWXG | (mode & S_IRWXO) << 3;
+    (void)fchmod(file, mode);
+}
+
 static FILE *create_beside(const char *target, char temporary[PATH_MAX]) {
     int folder = (int)(strrchr(target, '/') - target);
     (void)snprintf(temporary, PATH_MAX, "%.*s/.rowgemm-report-XXXXXX", folder, target);
     int descriptor = mkstemp(temporary);
     if (descriptor < 0)
         return NULL;
-    mode_t mask = umask(0);
-    (void)umask(mask);
-    struct stat old;
-    (void)fchmod(descriptor, stat(target, &old) == 0 ? old.st_mode & 0777 : 0666 & ~mask);
+    copy_access(target, descriptor);
     return fdopen(descriptor, "w");
 }
 
 rowgemm_status cli_check_report(const cli_request *request) {
     const char *path = cli_text(request, "report");
-    if (!path || is_stream(path) || is_standard_output(path))
+    if (!path || is_stream(path))
+        return ROWGEMM_OK;
+    if (cli_same_file(cli_text(request, "output"), path) ||
+        cli_is_input(request, request->operand_count, path))
+        return cli_fail(ROWGEMM_BAD_INPUT, "%s: the report would replace another file of this job",
+                        path);
+    if (is_standard_output(path))
         return ROWGEMM_OK;
     CLI_TRY(cli_refuse_dash(path));
     char target[PATH_MAX];
@@ -51,11 +68,6 @@ rowgemm_status cli_check_report(const cli_request *request) {
         return cannot_write(ROWGEMM_BAD_INPUT, path, errno);
     if (stat(target, &old) == 0 && S_ISDIR(old.st_mode))
         return cannot_write(ROWGEMM_BAD_INPUT, path, EISDIR);
-
-    if (cli_is_file(cli_text(request, "output"), target) ||
-        cli_is_input(request, request->operand_count, target))
-        return cli_fail(ROWGEMM_BAD_INPUT, "%s: the report would replace another file of this job",
-                        path);
 
     char temporary[PATH_MAX];
     FILE *file = create_beside(target, temporary);
