@@ -100,7 +100,7 @@ def test_verify_finds_a_changed_byte_and_keeps_the_old_file(
     path = tmp_path / f"c{ending}"
     path.write_text("precious")
     env = {**preloaded, "FS_DAMAGE": damaged, "FS_OFFSET": str(offset)}
-    done = multiply(path, "--verify", ranks=ranks, env=env, status=1)
+    done = multiply(path, "--verify", ranks=ranks, env=env, status=3)
     assert only_error(done).startswith(f"{path}: rank ")
     assert "left as it was" in only_error(done)
     assert "verified" not in done.stdout

@@ -59,7 +59,7 @@ static rg_status check_claim(rg_team *team, int file, int writer, const rg_exten
         rg_extent found = extents[e];
         RG_TRY(sum_extent(team, file, &found));
         if (found.checksum != extents[e].checksum)
-            return rg_fail(RG_IO_FAILED,
+            return rg_fail(RG_WRONG_RESULT,
                            "bytes %" PRId64 " to %" PRId64 " differ from what rank %d wrote",
                            found.start, found.end - 1, writer);
     }
@@ -69,7 +69,7 @@ static rg_status check_claim(rg_team *team, int file, int writer, const rg_exten
 static rg_status check_claims(rg_team *team, int file, int64_t size, const claim *claims) {
     int64_t found = lseek(file, 0, SEEK_END);
     if (found != size)
-        return rg_fail(RG_IO_FAILED, "it has %" PRId64 " bytes, not %" PRId64, found, size);
+        return rg_fail(RG_WRONG_RESULT, "it has %" PRId64 " bytes, not %" PRId64, found, size);
     /* Or else this host's cache might answer in the file system's place. */
     (void)posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
     int host_ranks = 0;
@@ -87,7 +87,7 @@ static rg_status open_and_check(const rg_output *output, int64_t size, const cla
                                 : check_claims(output->team, file, size, claims);
     if (file >= 0)
         close(file);
-    if (status != RG_IO_FAILED)
+    if (status != RG_IO_FAILED && status != RG_WRONG_RESULT)
         return status;
     return rg_fail(status, "rank %d read the new file back: %s; the output was left as it was",
                    output->team->rank, rg_message());

@@ -56,7 +56,7 @@ rg_status rg_section_unspool(rg_writer *writer, rg_section *section, int64_t pos
     if (close(section->spool) != 0)
         status = rg_write_failed();
     else if (checksum != section->checksum)
-        status = rg_fail(RG_IO_FAILED,
+        status = rg_fail(RG_WRONG_RESULT,
                          "rank %d read other bytes back from its spool than it wrote; the output "
                          "was left as it was",
                          writer->team->rank);
