@@ -1,9 +1,13 @@
 /* rowgemm: sparse times sparse across MPI ranks, on GPUs or CPUs. See docs/library.md.
  *
  * Each call is marked Collective or Local. All ranks of the context make a collective call, in the
- * same order, with the same options and names, and all get the same status and message.
- * One thread at a time may use a context and what was made from it. Structs that the library
- * hands out by pointer may gain fields at their end; the others never change. */
+ * same order, with the same handles, names and options, and all get the same status and message.
+ * Only the options device, threads, memory, timeout and provenance may differ; other differences
+ * are ROWGEMM_BAD_INPUT. So is NULL for a handle or for the place of a result. Given NULL, a call
+ * without a status does nothing, and returns zeros, NULL or, for a type, "".
+ * One thread at a time may use a context and what was made from it. Handles may be destroyed in any
+ * order, also after MPI_Finalize. Structs that the library hands out by pointer may gain fields at
+ * their end; the others never change. */
 #ifndef ROWGEMM_H
 #define ROWGEMM_H
 
@@ -83,7 +87,8 @@ rowgemm_status rowgemm_parse_size(const char *text, int64_t *bytes);
  * a private one. Reads the options backend, transport, device, memory, threads and timeout. */
 rowgemm_status rowgemm_context_create(MPI_Comm comm, void *stream, const rowgemm_options *options,
                                       rowgemm_context **context);
-/* Collective, after the context's matrices, products and plans have been destroyed. */
+/* Collective. Matrices, products and plans that are left still take local calls, and refuse
+ * collective ones. They use the stream until the last of them is destroyed. */
 void rowgemm_context_destroy(rowgemm_context *context);
 
 /* What was chosen for this rank. */
@@ -122,6 +127,12 @@ typedef void rowgemm_progress(void *user, const char *phase, double done);
 /* Local. NULL turns it off. */
 void rowgemm_context_set_progress(rowgemm_context *context, rowgemm_progress *progress, void *user);
 
+/* Local. As a collective call ends, `warning` is called on every rank with each of its warnings;
+ * it must make no collective call. Those of rowgemm_context_create come at once. NULL drops them.
+ */
+void rowgemm_context_set_warning(rowgemm_context *context,
+                                 void (*warning)(void *user, const char *message), void *user);
+
 /* ---- Matrices ----
  * Each rank owns a block of consecutive rows, in rank order; a block may be empty. */
 
@@ -149,6 +160,20 @@ rowgemm_status rowgemm_matrix_from_csr(rowgemm_context *context, const rowgemm_c
 rowgemm_status rowgemm_matrix_read(rowgemm_context *context, const char *name,
                                    rowgemm_matrix **matrix);
 
+/* Collective. As rowgemm_matrix_read. Reads the option memory: if it is set, a matrix with too many
+ * rows for a product in that budget is refused at once. Leave it out for one to be transposed. */
+rowgemm_status rowgemm_matrix_read_with(rowgemm_context *context, const char *name,
+                                        const rowgemm_options *options, rowgemm_matrix **matrix);
+
+/* What a matrix was read as. */
+typedef struct rowgemm_source {
+    const char *format; /* like "Matrix Market", "Binsparse CSR" or "generator" */
+    const char *path;   /* inside an HDF5 file; NULL for other names */
+} rowgemm_source;
+
+/* Local. Lasts as long as the matrix. NULL unless one of the two calls above made it. */
+const rowgemm_source *rowgemm_matrix_source(const rowgemm_matrix *matrix);
+
 /* What a matrix name refers to. */
 typedef struct rowgemm_contents {
     const char *format;       /* like "Matrix Market" or "Binsparse CSR" */
@@ -161,7 +186,8 @@ typedef struct rowgemm_contents {
 rowgemm_status rowgemm_list_contents(rowgemm_context *context, const char *name,
                                      const rowgemm_contents **contents);
 
-/* Collective. Copies a matrix to the host or to the context's device. */
+/* Collective. Copies a matrix to the host or to the context's device. The copy takes new values in
+ * the same order as the original. */
 rowgemm_status rowgemm_matrix_copy(const rowgemm_matrix *matrix, rowgemm_location location,
                                    rowgemm_matrix **copy);
 
@@ -201,7 +227,8 @@ typedef struct rowgemm_block {
     rowgemm_location location;
 } rowgemm_block;
 
-/* Local. Copies nothing; the arrays last as long as the matrix. */
+/* Local. The arrays last as long as the matrix. Copies nothing, unless a prepared product shares
+ * them. */
 rowgemm_block rowgemm_matrix_block(rowgemm_matrix *matrix);
 
 /* ---- Products ----
@@ -225,8 +252,8 @@ rowgemm_status rowgemm_multiply_to_file(int count, rowgemm_matrix *const operand
                                         const char *path);
 
 /* Collective. The first half of the calls above, for timing the second or freeing memory between
- * them: converts, transposes, partitions and uploads. The operands and mask may then be destroyed.
- */
+ * them: converts, transposes, partitions and uploads. The product keeps the values that the
+ * operands have now: they and the mask may then be changed or destroyed. */
 rowgemm_status rowgemm_prepare(int count, rowgemm_matrix *const operands[], rowgemm_matrix *mask,
                                const rowgemm_options *options, rowgemm_product **product);
 
@@ -285,6 +312,8 @@ typedef struct rowgemm_statistics {
     int phase_count, kernel_count;
     const rowgemm_phase *phases; /* the same names on every rank */
     const rowgemm_kernel_use *kernels;
+
+    bool values_unchecked; /* "verify" could check none of the values; alike on every rank */
 } rowgemm_statistics;
 
 /* Local. Valid until the context's next product. */

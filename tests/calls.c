@@ -1,24 +1,10 @@
-/* Library calls that a list of jobs cannot express. Run on two ranks: calls BACKEND */
-#include "rowgemm.h"
+/* Library calls that a list of jobs cannot express. Run on two ranks: calls BACKEND [LOCALE] */
+#include "expect.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#define EXPECT(condition) expect(condition, #condition, __LINE__)
-#define OK(call) EXPECT((call) == ROWGEMM_OK)
-#define FAILS(call, status, part) EXPECT((call) == (status) && strstr(rowgemm_message(), part))
+#include <locale.h>
 
 static rowgemm_options *options;
 static int rank;
-
-static void expect(bool holds, const char *text, int line) {
-    if (holds)
-        return;
-    (void)fprintf(stderr, "line %d: %s (latest message: %s)\n", line, text, rowgemm_message());
-    MPI_Abort(MPI_COMM_WORLD, 1);
-    abort();
-}
 
 static void test_options(void) {
     FAILS(rowgemm_options_set(options, "colour", "red"), ROWGEMM_BAD_INPUT, "colour");
@@ -28,6 +14,9 @@ static void test_options(void) {
     OK(rowgemm_options_set(options, "top-k", NULL));
     EXPECT(rowgemm_options_get(options, "top-k") == NULL);
     FAILS(rowgemm_options_set(options, "provenance", "[]"), ROWGEMM_BAD_INPUT, "JSON object");
+    OK(rowgemm_options_set(options, "drop", "0.5"));
+    FAILS(rowgemm_options_set(options, "drop", "0,5"), ROWGEMM_BAD_INPUT, "a number");
+    OK(rowgemm_options_set(options, "drop", NULL));
 
     const struct {
         const char *text;
@@ -49,12 +38,6 @@ static void test_options(void) {
         EXPECT((rowgemm_parse_size(sizes[i].text, &bytes) == ROWGEMM_OK) == (sizes[i].bytes > 0));
         EXPECT(bytes == sizes[i].bytes);
     }
-}
-
-static rowgemm_matrix *generated(rowgemm_context *context, const char *name) {
-    rowgemm_matrix *matrix = NULL;
-    OK(rowgemm_matrix_read(context, name, &matrix));
-    return matrix;
 }
 
 static void test_results_as_operands(rowgemm_context *context) {
@@ -116,13 +99,15 @@ static void test_interruption(rowgemm_context *context) {
 }
 
 int main(int argc, char **argv) {
+    /* A further argument is a locale with a decimal comma, in which all must work the same. */
+    EXPECT(argc < 3 || (setlocale(LC_ALL, argv[2]) && *localeconv()->decimal_point == ','));
     rowgemm_context *context = NULL;
     rowgemm_status too_early = rowgemm_context_create(MPI_COMM_WORLD, NULL, NULL, &context);
     int provided = 0;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     FAILS(too_early, ROWGEMM_BAD_INPUT, "MPI_Init");
-    EXPECT(argc == 2);
+    EXPECT(argc >= 2);
     OK(rowgemm_options_create(&options));
     test_options();
 

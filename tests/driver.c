@@ -24,6 +24,7 @@ static int rank;
 static char *inputs;
 static FILE *records, *blocks;
 static rowgemm_context *context;
+static json_t *warnings; /* since the latest result */
 
 typedef struct job {
     const json_t *spec;
@@ -154,12 +155,17 @@ static json_t *describe_statistics(void) {
         json_object_set_new(kernels, figures->kernels[i].name,
                             json_integer(figures->kernels[i].rows));
 #define FIGURE(name) #name, (json_int_t)figures->name
-    return json_pack("{sI sI sI sI sI sI sI sI sI sI sI ss? ss? sb so}", FIGURE(rows), FIGURE(cols),
-                     FIGURE(nnz), FIGURE(products), FIGURE(batches), FIGURE(rows_fetched),
-                     FIGURE(bytes_fetched), FIGURE(peak_bytes), FIGURE(pool_peak_bytes),
-                     FIGURE(rows_projected), FIGURE(rows_recomputed), "type", figures->type,
-                     "partition", figures->partition, "reused", figures->reused, "kernels",
-                     kernels);
+    return json_pack(
+        "{sI sI sI sI sI sI sI sI sI sI sI ss? ss? sb sb so}", FIGURE(rows), FIGURE(cols),
+        FIGURE(nnz), FIGURE(products), FIGURE(batches), FIGURE(rows_fetched), FIGURE(bytes_fetched),
+        FIGURE(peak_bytes), FIGURE(pool_peak_bytes), FIGURE(rows_projected),
+        FIGURE(rows_recomputed), "type", figures->type, "partition", figures->partition, "reused",
+        figures->reused, "values_unchecked", figures->values_unchecked, "kernels", kernels);
+}
+
+static void note_warning(void *unused, const char *message) {
+    (void)unused;
+    json_array_append_new(warnings, json_string_nocheck(message));
 }
 
 static void put_result(job *work, rowgemm_status status, rowgemm_matrix *matrix) {
@@ -175,6 +181,8 @@ static void put_result(job *work, rowgemm_status status, rowgemm_matrix *matrix)
         json_object_set_new(result, "backend", json_string(setup->backend));
         json_object_set_new(result, "transport", json_string(setup->transport));
     }
+    json_object_set_new(result, "warnings", json_copy(warnings));
+    json_array_clear(warnings);
     json_array_append_new(work->results, result);
 }
 
@@ -228,7 +236,9 @@ static rowgemm_status enter_context(const job *work) {
         return ROWGEMM_OK;
     rowgemm_context_destroy(context);
     require(setenv("ROWGEMM_TEST", text(work->spec, "limits"), 1) == 0, "cannot set the limits");
-    return rowgemm_context_create(MPI_COMM_WORLD, NULL, work->context_options, &context);
+    TRY(rowgemm_context_create(MPI_COMM_WORLD, NULL, work->context_options, &context));
+    rowgemm_context_set_warning(context, note_warning, NULL);
+    return ROWGEMM_OK;
 }
 
 static void run_and_record(job *work) {
@@ -281,6 +291,7 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     require(argc == 3 && chdir(argv[1]) == 0, "usage: driver FOLDER FIRST_JOB");
     open_files();
+    warnings = json_array();
     json_t *specs = json_load_file("jobs.json", 0, NULL);
     size_t count = json_array_size(specs);
     job *jobs = calloc(count + 1, sizeof *jobs);
@@ -303,6 +314,7 @@ int main(int argc, char **argv) {
     free(jobs);
     free(inputs);
     json_decref(specs);
+    json_decref(warnings);
     MPI_Finalize();
     return fclose(records) != 0 || fclose(blocks) != 0;
 }

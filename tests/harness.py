@@ -72,6 +72,7 @@ class Result:
     backend: str = ""
     transport: str = ""
     replays: list = field(default_factory=list)  # a plan's Results; this one is the last
+    warnings: list = field(default_factory=list)
 
     @property
     def kernels(self):
@@ -195,11 +196,11 @@ def join_blocks(blocks, data):
 
 def join_records(records, data):
     """One Result from every rank's record."""
-    outcomes = {(record["status"], record["message"]) for record in records}
+    outcomes = {(r["status"], r["message"], *r["warnings"]) for r in records}
     if len(outcomes) > 1:
         return Result(Status.CRASHED, f"the ranks disagree: {outcomes}")
     first = records[0]
-    result = Result(Status(first["status"]), first["message"])
+    result = Result(Status(first["status"]), first["message"], warnings=first["warnings"])
     if result.status == Status.OK:
         result.per_rank = [record["statistics"] for record in records]
         result.backend, result.transport = first["backend"], first["transport"]

@@ -28,6 +28,10 @@ def result_type(operands, options):
         return "c64" if "c64" in kinds else "f32"
     if kinds & {"c64", "c128"}:
         return "c128"
+    if kinds <= {"u64", "bool"} and any(
+        m.dtype == np.uint64 and (m.data >> np.uint64(63)).any() for m in operands
+    ):
+        return "u64"
     return "i64" if kinds <= {"i64", "u64", "bool"} and kinds != {"bool"} else "f64"
 
 

@@ -12,7 +12,7 @@ import pytest
 import reference
 import scipy.io
 from launch import ROOT, Setting, gpu_count, on, only_error, rowgemm
-from matrices import from_rows, random_matrix, read_binsparse, write_binsparse
+from matrices import from_entries, from_rows, random_matrix, read_binsparse, write_binsparse
 
 MESH = "gen:poisson2d,n=20"
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
@@ -74,6 +74,7 @@ def test_the_main_job(setting, tmp_path):
     assert report["phases"]["numeric"]["max"] > 0
     assert report["kernels"]
     assert report["verify"]["rows_recomputed"] > 0
+    assert report["verify"]["values_checked"] is True
     assert all(report["versions"][name] for name in ("rowgemm", "mpi", "hdf5", "zlib", "jansson"))
 
     manual = (ROOT / "docs/command.md").read_text()
@@ -133,6 +134,82 @@ def test_odd_file_names_stay_text_in_the_report(tmp_path):
     shown = f'{tmp_path}/caf\\xe9 \u00e9 "it\'s"\\\n.h5'
     assert report["operands"] == [shown, shown]
     assert report["options"]["output"] == f"{shown}.out"
+
+
+def warnings_of(done):
+    return re.findall(r"(?m)^rowgemm: warning: (.*)$", done.stderr)
+
+
+def diagonal_file(path, last, dtype):
+    values = np.array([1, 1, last], dtype)
+    return write_binsparse(path, from_entries(np.arange(3), np.arange(3), values, (3, 3)))
+
+
+def test_a_warning_is_one_line_even_when_quiet_and_is_in_the_report(tmp_path):
+    a = diagonal_file(tmp_path / "a.h5", 1e300, float)
+    report, done = report_of(tmp_path, a, a, "--type=f32", "--repeat=2", "--quiet", ranks=3)
+    assert ["overflow" in text for text in report["warnings"]] == [True]
+    assert warnings_of(done) == report["warnings"]
+    report, done = report_of(tmp_path, a, a)
+    assert warnings_of(done) == report["warnings"] == []
+
+
+def test_estimate_chooses_the_type_as_multiply_does(tmp_path):
+    large = diagonal_file(tmp_path / "large.h5", 2**63, np.uint64)
+    signed = diagonal_file(tmp_path / "signed.h5", 1, np.int64)
+    for other, kind, warnings in ((large, "u64", 0), (signed, "i64", 1)):
+        done = rowgemm("estimate", large, other, "--json", ranks=2)
+        assert (json.loads(done.stdout)["type"], len(warnings_of(done))) == (kind, warnings)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_copies_that_srun_did_not_join_warn(command, tmp_path):
+    operands = {"convert": [MESH, "a.h5"], "info": [MESH], "doctor": []}.get(command, [MESH, MESH])
+    env = {"SLURM_STEP_NUM_TASKS": "8", "SLURM_LOCALID": "5"}
+    done = rowgemm(command, *operands, env=env, cwd=tmp_path, status=int(command == "doctor"))
+    (warning,) = warnings_of(done)
+    assert all(part in warning for part in ("8 tasks", "--mpi=pmix", "--mpi=list", "mpirun"))
+
+
+@pytest.mark.parametrize(("ranks", "env"), [(2, {}), (1, {"PMI_SIZE": "1"})])
+def test_mpirun_inside_an_allocation_does_not_warn(ranks, env):
+    done = rowgemm("info", MESH, ranks=ranks, env={"SLURM_STEP_NUM_TASKS": "8", **env})
+    assert warnings_of(done) == []
+
+
+@on(Setting("gpu"))
+def test_copies_take_different_gpus(setting, tmp_path):
+    env = {"SLURM_STEP_NUM_TASKS": "8", "SLURM_LOCALID": "5"}
+    report, _ = report_of(tmp_path, MESH, MESH, *setting.flags, env=env)
+    assert report["per_rank"][0]["device"] == 5 % gpu_count()
+
+
+def test_what_was_read_is_named(tmp_path):
+    one = diagonal_file(tmp_path / "one.h5", 2, float)
+    nested, text = tmp_path / "nested.h5", tmp_path / "a.mtx"
+    with h5py.File(one) as source, h5py.File(nested, "w") as file:
+        source.copy(source, file, "inner")
+    line = f"{nested} as Binsparse CSR, path /inner\n"
+    assert f"read {line}" in rowgemm("convert", nested, text).stdout
+    report, done = report_of(tmp_path, nested, nested, "gen:dense,n=3", "--mask", text, ranks=2)
+    assert [list(each.values()) for each in report["inputs"]] == [
+        *[[str(nested), "operand", "Binsparse CSR", "/inner"]] * 2,
+        ["gen:dense,n=3", "operand", "generator", None],
+        [str(text), "mask", "Matrix Market", None],
+    ]
+    assert done.stdout.count(f"operand    {line}") == 1
+    assert f"mask       {text} as Matrix Market\n" in done.stdout
+
+
+def test_the_budget_limits_the_rows_of_untransposed_inputs(tmp_path):
+    tall = tmp_path / "tall.mtx"
+    tall.write_text("%%MatrixMarket matrix coordinate real general\n1000000 2 1\n7 1 3\n")
+    flags = ["--memory=4M", "--backend=cpu"]
+    assert str(tall) in only_error(rowgemm("multiply", tall, "gen:dense,n=2", *flags, status=1))
+    assert (
+        "2 x 1,000,000"
+        in rowgemm("multiply", "gen:dense,n=2", tall, "--transpose-b", *flags).stdout
+    )
 
 
 def test_the_report_can_go_to_standard_output():

@@ -1,7 +1,6 @@
 """Bad files, full disks, signals and failed allocations: one message, no hang, nothing lost."""
 
 import contextlib
-import functools
 import os
 import pty
 import re
@@ -127,9 +126,14 @@ def ranks_of(process):
 def writing(output, ranks, env=None):
     """A job that has begun to write."""
     arguments = [*SLOW, "-o", output, "--backend=cpu", "--threads=1"]
-    # A script's background jobs inherit SIGINT as ignored.
-    heed_sigint = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    how = {"ranks": ranks, "env": env, "preexec_fn": heed_sigint}
+
+    def heed_signals():
+        """A script's background jobs inherit these two as ignored."""
+        for ignored in (signal.SIGINT, signal.SIGQUIT):
+            signal.signal(ignored, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    how = {"ranks": ranks, "env": env, "preexec_fn": heed_signals}
     with started("rowgemm", "multiply", *arguments, **how) as process:
         # The path's check makes a file too, but for a moment.
         for _ in range(3):
@@ -151,6 +155,31 @@ def test_a_signal_to_one_rank_ends_the_job(output, ranks, sent):
     assert done.returncode == 1
     assert "interrupted" in only_error(done)
     assert_untouched(output)
+
+
+@pytest.mark.parametrize("name", ["USR1", "USR2", "XCPU", "QUIT", "RTMIN", "ABRT", "SEGV"])
+def test_no_signal_that_can_be_caught_leaves_a_temporary_file(output, name):
+    with writing(output, 1) as process:
+        process.send_signal(getattr(signal, f"SIG{name}"))
+        assert outcome(process).returncode != 0
+    assert_untouched(output)
+
+
+def test_the_commands_own_steps_time_out(tmp_path):
+    """Rank 0 waits for a reader of the report, and the other rank for it."""
+    os.mkfifo(tmp_path / "pipe")
+    flags = ["--report", tmp_path / "pipe", "--timeout=5", "--backend=cpu"]
+    done = rowgemm("multiply", MESH, MESH, *flags, ranks=2, status=1)
+    assert "rank 1 timed out after 5 seconds" in done.stderr
+
+
+@pytest.mark.parametrize("flag", ["--drop=1", "--repeat=2", "--output=C.h5", MESH])
+def test_ranks_with_different_command_lines(tmp_path, flag):
+    words = ["multiply", MESH, MESH]
+    second = [":", "-n", "1", program("rowgemm"), *words, flag]
+    done = rowgemm(*words, *second, ranks=2, status=2, cwd=tmp_path)
+    assert "different" in only_error(done)
+    assert os.listdir(tmp_path) == []
 
 
 def test_a_signal_to_the_launcher_leaves_no_temporary_file(output):

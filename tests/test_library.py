@@ -1,9 +1,12 @@
 """What only the library has: the caller's arrays, new values, and plans."""
 
+import os
 import re
+import shutil
 import subprocess
 
 import numpy as np
+import pytest
 from harness import Job, Status, check, run, split
 from launch import ROOT, Setting, launch, on, program
 from matrices import DTYPES, from_entries, from_rows, random_matrix, random_values, with_values
@@ -121,6 +124,54 @@ def test_callers_arrays(setting):
 def test_calls_out_of_the_ordinary(setting):
     done = launch("tests/calls", setting.backend, ranks=setting.ranks)
     assert (done.returncode, done.stdout) == (0, "passed\n"), done.stderr
+
+
+def test_calls_in_a_locale_with_a_decimal_comma(tmp_path):
+    make = ["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de_DE"]
+    if not shutil.which("localedef") or subprocess.run(make, check=False).returncode != 0:
+        pytest.skip("localedef cannot make de_DE: install the locales package")
+    done = launch("tests/calls", "cpu", "de_DE", ranks=2, env={"LOCPATH": str(tmp_path)})
+    assert (done.returncode, done.stdout) == (0, "passed\n"), done.stderr
+
+
+@on(Setting("cpu", ranks=2), Setting("gpu", ranks=2), Setting("gpu", "nccl", 2))
+def test_handles_in_any_order_and_wrong_arguments(setting, tmp_path):
+    how = {"ranks": setting.ranks, "transport": setting.transport, "cwd": tmp_path}
+    done = launch("tests/handles", setting.backend, **how)
+    assert (done.returncode, done.stdout) == (0, "passed\n"), done.stderr
+    assert os.listdir(tmp_path) == ["c.h5"]
+
+
+def diagonal(last, dtype):
+    """The last rank alone has the value."""
+    return from_entries(np.arange(3), np.arange(3), np.array([1, 1, last], dtype), (3, 3))
+
+
+@on(*SOME)
+def test_values_that_the_type_cannot_hold(setting):
+    large, small = diagonal(2**63, np.uint64), diagonal(2**63 - 1, np.uint64)
+    ones, signed, pattern = (diagonal(1, dtype) for dtype in (np.uint64, np.int64, bool))
+    huge, real = diagonal(1e300, float), diagonal(1, float)
+    wraps, overflows = "wrap to negative", "overflow to infinity"
+    cases = {
+        "unsigned": ([ones, large], {"semiring": "max-times", "verify": True}, "u64", None),
+        "pattern": ([large, pattern], {}, "u64", None),
+        "small": ([small, ones], {}, "i64", None),
+        "mixed": ([large, signed, large], {}, "i64", wraps),
+        "real": ([large, real], {}, "f64", None),
+        "f32": ([huge, huge], {"type": "f32"}, "f32", overflows),
+        "c64": ([real, diagonal(1e300j, complex)], {"type": "c64"}, "c64", overflows),
+        "infinite": ([diagonal(np.inf, float), real], {"type": "f32"}, "f32", None),
+    }
+    via = "memory" if setting.backend == "cpu" else "device"
+    jobs = [Job(name, case[0], case[1], via=via) for name, case in cases.items()]
+    jobs.append(Job("plan", [ones, ones], via=via, replays=[[large, ones], [ones, ones]]))
+    results = run(setting, jobs)
+    for name, (_, _, kind, warning) in cases.items():
+        assert set(results[name].each("type")) == {kind}, (name, results[name].message)
+        assert [warning in text for text in results[name].warnings] == [True] * bool(warning), name
+    assert results["unsigned"].matrix.data.tolist() == [1, 1, 2**63]
+    assert [len(step.warnings) for step in results["plan"].replays] == [1, 0]
 
 
 @on(Setting("gpu"))

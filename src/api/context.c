@@ -5,33 +5,42 @@
 
 #include <stdlib.h>
 
-static rg_status check_mpi(MPI_Comm comm) {
-    int started = 0;
-    int finished = 0;
-    MPI_Initialized(&started);
-    MPI_Finalized(&finished);
-    if (!started || finished)
-        return rg_fail(RG_BAD_INPUT, "MPI is not running: call MPI_Init_thread first");
-    if (comm == MPI_COMM_NULL)
-        return rg_fail(RG_BAD_INPUT, "the communicator is MPI_COMM_NULL");
-    int joins_two_groups = 0;
-    MPI_Comm_test_inter(comm, &joins_two_groups);
-    if (joins_two_groups)
-        return rg_fail(RG_BAD_INPUT, "the communicator is an intercommunicator");
-    return RG_OK;
+/* For calls whose arguments lead to no context. */
+static rowgemm_context *open_contexts;
+static pthread_mutex_t open_contexts_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void set_open(rowgemm_context *context, bool open) {
+    pthread_mutex_lock(&open_contexts_lock);
+    rowgemm_context **link = &open_contexts;
+    while (*link && *link != context)
+        link = &(*link)->next_open;
+    *link = open ? context : context->next_open;
+    context->closed = !open;
+    pthread_mutex_unlock(&open_contexts_lock);
 }
 
-static rg_status create(MPI_Comm comm, void *stream, const rowgemm_options *options,
-                        rowgemm_context **created) {
-    RG_TRY(check_mpi(comm));
-    rg_team team = {.timeout_seconds = options->timeout};
-    if (MPI_Comm_dup(comm, &team.comm) != MPI_SUCCESS)
-        return rg_fail(RG_COMM_FAILED, "MPI could not duplicate the communicator");
-    MPI_Comm_set_errhandler(team.comm, MPI_ERRORS_RETURN);
-    MPI_Comm_rank(team.comm, &team.rank);
-    MPI_Comm_size(team.comm, &team.size);
+rowgemm_context *rg_only_context(void) {
+    pthread_mutex_lock(&open_contexts_lock);
+    rowgemm_context *only = open_contexts;
+    if (only && (only->next_open || !pthread_equal(only->maker, pthread_self())))
+        only = NULL;
+    pthread_mutex_unlock(&open_contexts_lock);
+    return only;
+}
 
-    rg_status status = rg_read_test_limits(team.rank);
+/* `wanted` is false if the caller gave no place for the context. */
+static rg_status create(MPI_Comm comm, void *stream, const rowgemm_options *options, bool wanted,
+                        rowgemm_context **created) {
+    RG_TRY(rg_check_mpi(comm));
+    rg_team team = {.timeout_seconds = options->timeout};
+    MPI_Comm_rank(comm, &team.rank);
+    MPI_Comm_size(comm, &team.size);
+    MPI_Request request = MPI_REQUEST_NULL;
+    RG_TRY(rg_team_wait(&team, MPI_Comm_idup(comm, &team.comm, &request), 1, &request));
+    MPI_Comm_set_errhandler(team.comm, MPI_ERRORS_RETURN);
+
+    rg_status status = wanted ? rg_read_test_limits(team.rank)
+                              : rg_fail(RG_BAD_INPUT, "the place for the context is NULL");
     if (status == RG_OK)
         status = rg_host_alloc_zeroed(1, sizeof **created, created, "a context");
     status = rg_agree(&team, status);
@@ -42,8 +51,13 @@ static rg_status create(MPI_Comm comm, void *stream, const rowgemm_options *opti
         return status;
     }
     context->team = team;
+    context->team.warnings = &context->warnings;
     context->node = MPI_COMM_NULL;
+    context->references = 1;
+    context->maker = pthread_self();
+    set_open(context, true);
     RG_TRY(status);
+    /* MPI has no form of this with a time-out, but the agreement has shown all ranks to be here. */
     if (MPI_Comm_split_type(team.comm, MPI_COMM_TYPE_SHARED, team.rank, MPI_INFO_NULL,
                             &context->node) != MPI_SUCCESS) {
         context->team.broken = true;
@@ -54,38 +68,51 @@ static rg_status create(MPI_Comm comm, void *stream, const rowgemm_options *opti
 
 rowgemm_status rowgemm_context_create(MPI_Comm comm, void *stream, const rowgemm_options *options,
                                       rowgemm_context **context) {
-    *context = NULL;
-    rg_status status = create(comm, stream, rg_options_or_defaults(options), context);
-    if (status == RG_OK || !*context)
+    rowgemm_context *made = NULL;
+    rg_status status = create(comm, stream, rg_options_or_defaults(options), context, &made);
+    if (context)
+        *context = status == RG_OK ? made : NULL;
+    if (status == RG_OK || !made)
         return rg_public(status);
-    rowgemm_status outcome = rg_outcome(*context, status);
-    rowgemm_context_destroy(*context);
-    *context = NULL;
+    rowgemm_status outcome = rg_outcome(made, status);
+    rowgemm_context_destroy(made);
     return outcome;
 }
 
+/* Closes what takes all ranks to close, so that the other destroy calls can stay local. */
 void rowgemm_context_destroy(rowgemm_context *context) {
     if (!context)
         return;
+    set_open(context, false);
+    int finished = 0;
+    MPI_Finalized(&finished);
+    context->team.broken |= finished;
     if (context->transport)
         context->transport->close(context->transport);
-    if (context->backend)
-        context->backend->memory->close(context->backend);
+    context->transport = NULL;
     if (!context->team.broken) {
         if (context->node != MPI_COMM_NULL)
             MPI_Comm_free(&context->node);
         MPI_Comm_free(&context->team.comm);
     }
+    rg_context_release(context);
+}
+
+void rg_context_release(rowgemm_context *context) {
+    if (--context->references > 0)
+        return;
+    if (context->backend)
+        context->backend->memory->close(context->backend);
     rg_contents_release(&context->contents_held);
     free(context);
 }
 
 const rowgemm_setup *rowgemm_context_setup(const rowgemm_context *context) {
-    return &context->setup;
+    return context ? &context->setup : NULL;
 }
 
 const rowgemm_statistics *rowgemm_context_statistics(const rowgemm_context *context) {
-    return &context->statistics;
+    return context ? &context->statistics : NULL;
 }
 
 void rowgemm_interrupt(rowgemm_context *context) {
@@ -99,8 +126,19 @@ void rowgemm_interrupt(rowgemm_context *context) {
 
 void rowgemm_context_set_progress(rowgemm_context *context, rowgemm_progress *progress,
                                   void *user) {
+    if (!context)
+        return;
     context->progress = progress;
     context->progress_user = user;
+}
+
+void rowgemm_context_set_warning(rowgemm_context *context,
+                                 void (*warning)(void *user, const char *message), void *user) {
+    if (!context)
+        return;
+    context->warn = warning;
+    context->warn_user = user;
+    (void)rg_outcome(context, RG_OK); /* hands over those of rowgemm_context_create */
 }
 
 void rg_phase_begin(rowgemm_context *context, const char *phase) {

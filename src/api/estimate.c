@@ -1,10 +1,10 @@
 /* Brings two patterns to rank 0 for dist/estimate.h, and words its answer as JSON. */
+#include "dist/estimate.h"
 #include "api/product.h"
 #include "api/setup.h"
+#include "core/c_locale.h"
 #include "core/limits.h"
-
 #include "core/memory.h"
-#include "dist/estimate.h"
 #include "dist/operand.h"
 
 #include <inttypes.h>
@@ -114,7 +114,9 @@ static rg_status answer(const question *q, const rg_forecast *f, char **json) {
                   "result_bytes", bytes, "ranks", q->ranks, "partition", partitions[partition],
                   "imbalance", imbalance, "gpu_bytes", (json_int_t)q->gpu_bytes, "fewest_gpus",
                   fewest > 0 ? json_integer(fewest) : json_null(), "per_rank", list);
+    locale_t callers = rg_enter_c_locale();
     *json = all ? json_dumps(all, 0) : NULL;
+    rg_leave_c_locale(callers);
     json_decref(all);
     if (!*json)
         status = rg_fail(RG_NO_MEMORY, "out of memory for the estimate's text");
@@ -132,11 +134,9 @@ static rg_status estimate(const question *q, char **json) {
     rg_operand a = {0}, b = {0};
     rg_forecast f = {.same = q->operands[0] == q->operands[1] &&
                              options->transpose_a == options->transpose_b,
-                     .type = options->type == RG_AUTO
-                                 ? rg_choose_type(q->operands, 2, (rg_semiring)options->semiring)
-                                 : (rg_type)options->type,
                      .partition = options->partition == RG_AUTO ? RG_PARTITION_AUTO
                                                                 : partitions[options->partition]};
+    RG_CHECK(rg_product_type(q->context, q->operands, 2, options, &f.type));
     RG_CHECK(check(q, f.type));
     RG_CHECK(rg_mpi_transport_open(&q->context->team, NULL, false, &host));
     RG_CHECK(gather_pattern(host, q->operands[0], options->transpose_a, &a));
@@ -160,12 +160,18 @@ done:
 rowgemm_status rowgemm_estimate(rowgemm_matrix *a, rowgemm_matrix *b,
                                 const rowgemm_options *options, int ranks, int64_t gpu_bytes,
                                 char **json) {
-    *json = NULL;
-    if (!a)
-        return rowgemm_fail(ROWGEMM_BAD_INPUT, "there is no first operand");
-    rowgemm_context *context = a->context;
+    rowgemm_matrix *operands[] = {a, b};
+    rowgemm_context *context = rg_context_of(2, operands, NULL);
+    if (json)
+        *json = NULL;
+    if (!context)
+        return rg_refuse_call(NULL, "every operand");
+    RG_ENTER(context, json ? NULL : "the place for the text");
     question q = {context, {NULL, NULL}, rg_options_or_defaults(options), ranks, gpu_bytes};
-    rg_status status = rg_list_operands(context, RG_OK, 2, (rowgemm_matrix *[]){a, b}, q.operands);
+    int64_t machine[] = {ranks, gpu_bytes};
+    rg_require_alike(&context->team, RG_ARGUMENT_OPTIONS, machine, sizeof machine);
+    rg_require_same_options(context, options);
+    rg_status status = rg_agree(&context->team, rg_list_operands(context, 2, operands, q.operands));
     if (status != RG_OK)
         return rg_outcome(context, status);
     rg_phase_begin(context, "estimate");

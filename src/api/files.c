@@ -1,25 +1,55 @@
 /* Reading and writing matrices. */
 #include "api/files.h"
 
-static rg_status check_name(rowgemm_context *context, const char *name, const char *what) {
+static rg_status check_name(rowgemm_context *context, const char *name, const char *what,
+                            const rowgemm_options *options) {
+    rg_require_same_name(context, name);
+    rg_require_same_options(context, options);
     return rg_agree(&context->team,
                     name && *name ? RG_OK : rg_fail(RG_BAD_INPUT, "the %s is empty", what));
 }
 
+rowgemm_status rowgemm_matrix_read_with(rowgemm_context *context, const char *name,
+                                        const rowgemm_options *options, rowgemm_matrix **matrix) {
+    if (matrix)
+        *matrix = NULL;
+    RG_ENTER(context, matrix ? NULL : "the place for the matrix");
+    options = rg_options_or_defaults(options);
+    rg_matrix read = {0};
+    rg_source source = {0};
+    rg_read_options how = {.threads = context->setup.threads,
+                           .budget_bytes = options->memory == RG_AUTO ? 0 : options->memory,
+                           .source = &source};
+    rg_phase_begin(context, "read");
+    rg_status status = check_name(context, name, "matrix's name", options);
+    if (status == RG_OK)
+        status = rg_read(&context->team, name, how, &read);
+    rg_phase_end();
+    status = rg_matrix_wrap(context, status, &read, matrix);
+    if (*matrix) {
+        rg_source *held = &(*matrix)->source_held;
+        *held = source;
+        (*matrix)->source = (rowgemm_source){held->format, held->path[0] ? held->path : NULL};
+    }
+    return rg_outcome(context, status);
+}
+
 rowgemm_status rowgemm_matrix_read(rowgemm_context *context, const char *name,
                                    rowgemm_matrix **matrix) {
-    rg_matrix read = {0};
-    rg_phase_begin(context, "read");
-    rg_status status = check_name(context, name, "matrix's name");
-    if (status == RG_OK)
-        status = rg_read(&context->team, name, (rg_read_options){.threads = context->setup.threads},
-                         &read);
-    rg_phase_end();
-    return rg_outcome(context, rg_matrix_wrap(context, status, &read, matrix));
+    return rowgemm_matrix_read_with(context, name, NULL, matrix);
+}
+
+const rowgemm_source *rowgemm_matrix_source(const rowgemm_matrix *matrix) {
+    return matrix && matrix->source.format ? &matrix->source : NULL;
 }
 
 rowgemm_status rowgemm_list_contents(rowgemm_context *context, const char *name,
                                      const rowgemm_contents **contents) {
+    if (contents)
+        *contents = NULL;
+    if (!context || !contents)
+        return rowgemm_fail(ROWGEMM_BAD_INPUT,
+                            "the context, or the place for the contents, is NULL");
     rg_contents *held = &context->contents_held;
     rg_contents_release(held);
     *held = (rg_contents){0};
@@ -42,7 +72,7 @@ rg_status rg_output_begin(rowgemm_context *context, const char *path,
         .threads = context->setup.threads,
         .verify = options->verify,
     };
-    RG_TRY(check_name(context, path, "output's path"));
+    RG_TRY(check_name(context, path, "output's path", options));
     rg_writer *writer = NULL;
     rg_status status = rg_writer_open(&context->team, path, &how, &writer);
     context->writer = writer;
@@ -67,6 +97,7 @@ rg_status rg_output_end(rowgemm_context *context, rg_status status) {
 
 rowgemm_status rowgemm_check_output(rowgemm_context *context, const char *path,
                                     const rowgemm_options *options) {
+    RG_ENTER(context, NULL);
     rg_status status = rg_output_begin(context, path, options);
     close_writer(context);
     return rg_outcome(context, status);
@@ -75,14 +106,16 @@ rowgemm_status rowgemm_check_output(rowgemm_context *context, const char *path,
 rowgemm_status rowgemm_matrix_write(const rowgemm_matrix *matrix, const char *path,
                                     const rowgemm_options *options) {
     if (!matrix)
-        return rowgemm_fail(ROWGEMM_BAD_INPUT, "the matrix is NULL");
+        return rg_refuse_call(NULL, "the matrix");
     rowgemm_context *context = matrix->context;
+    RG_ENTER(context, NULL);
+    rg_require_same_handle(context, matrix->number);
     rg_team *team = &context->team;
     rg_phase_begin(context, "write");
     rg_status status = rg_output_begin(context, path, options);
     if (status == RG_OK)
-        status = rg_agree(team,
-                          rg_matrix_stream(team, &matrix->matrix, rg_writer_sink(context->writer)));
+        status = rg_agree(team, rg_matrix_stream(team, &matrix->storage->matrix,
+                                                 rg_writer_sink(context->writer)));
     rg_phase_end();
     return rg_outcome(context, rg_output_end(context, status));
 }

@@ -6,6 +6,8 @@
 #include "dist/multiply.h"
 #include "io/io.h"
 
+#include <pthread.h>
+
 struct rowgemm_context {
     rg_team team;
     MPI_Comm node; /* the ranks on this host */
@@ -14,6 +16,16 @@ struct rowgemm_context {
     rg_writer *_Atomic writer; /* the unfinished output, for rowgemm_interrupt */
     rowgemm_progress *progress;
     void *progress_user;
+    void (*warn)(void *user, const char *message);
+    void *warn_user;
+    rg_warnings warnings;
+
+    int references; /* the caller's, and one for each matrix and product */
+    bool closed;    /* the caller has destroyed it, and only the backend's memory is left */
+    /* Matrices and products are numbered as they are made, so that ranks can compare handles. */
+    int64_t handles_made;
+    pthread_t maker;
+    rowgemm_context *next_open;
 
     /* What the caller gets pointers to, each followed by what it points to in turn. */
     rowgemm_setup setup;
@@ -26,16 +38,31 @@ struct rowgemm_context {
     rg_contents contents_held;
 };
 
+/* A matrix's arrays, which prepared products share with its handle until that changes them. */
+typedef struct rg_storage {
+    rg_matrix matrix;
+    int references;
+    bool spoiled; /* it is shared and may have been written, as there was no memory for a copy */
+} rg_storage;
+
+/* The order of the caller's entries. Zeros if they came sorted and distinct. */
+typedef struct rg_given_order {
+    int64_t count;
+    int64_t *offsets; /* of the caller's rows */
+    int64_t *slots;   /* where each entry is stored */
+} rg_given_order;
+
 struct rowgemm_matrix {
     rowgemm_context *context;
-    rg_matrix matrix;
-    int references;    /* the caller's, and those of products that borrow the block */
-    bool of_plan;      /* a plan's result: the plan owns the handle and the arrays */
+    int64_t number;
+    rg_storage *storage;
+    bool exposed;      /* the caller has the values' address, and may write there at any time */
+    bool of_plan;      /* a plan's result: the plan owns the handle and the storage */
     bool caller_split; /* the caller chose the row blocks, so "auto" leaves them be */
+    rg_given_order given;
 
-    /* Where each of the caller's entries is stored; NULL if they came sorted and distinct. */
-    int64_t *slots;
-    int64_t slot_count;
+    rowgemm_source source; /* zeros unless it was read; points into the next */
+    rg_source source_held;
 };
 
 /* The two lists of codes have the same values. */
@@ -43,10 +70,43 @@ static inline rowgemm_status rg_public(rg_status status) {
     return (rowgemm_status)status;
 }
 
-/* What a collective call returns. Once the ranks have lost contact, that matters most. */
-static inline rowgemm_status rg_outcome(const rowgemm_context *context, rg_status status) {
-    return context->team.broken ? ROWGEMM_COMM_FAILED : rg_public(status);
-}
+/* Every collective call starts with RG_ENTER, and leaves through rg_outcome. `context` may be NULL.
+ * `missing` names an argument that is wrongly NULL, or is NULL itself.
+ * The call's first collective step must be an agreement, which compares the ranks' arguments. */
+#define RG_ENTER(context, missing)                                                                 \
+    do {                                                                                           \
+        const char *rg_missing = (missing);                                                        \
+        if (rg_missing || !(context) || !rg_enter(context, __func__))                              \
+            return rg_refuse_call(context, rg_missing);                                            \
+    } while (0)
+
+/* The halves of RG_ENTER. The first is false if the context cannot be used. */
+bool rg_enter(rowgemm_context *context, const char *call);
+rowgemm_status rg_refuse_call(rowgemm_context *context, const char *missing);
+
+/* Ends a collective call: hands over its warnings, and gives what it returns. */
+rowgemm_status rg_outcome(rowgemm_context *context, rg_status status);
+
+/* Local. These add to what the call's first agreement compares. Pointers may be NULL. */
+void rg_require_same_handle(rowgemm_context *context, int64_t number);
+void rg_require_same_name(rowgemm_context *context, const char *name);
+void rg_require_same_options(rowgemm_context *context, const rowgemm_options *options);
+
+/* Fails unless MPI is running and `comm` is an ordinary communicator. */
+rg_status rg_check_mpi(MPI_Comm comm);
+
+/* The process's only open context, if this thread made it; else NULL. */
+rowgemm_context *rg_only_context(void);
+/* Drops a reference. The last one frees the backend. */
+void rg_context_release(rowgemm_context *context);
+
+/* Local. Gives a product what `matrix` holds now, safe from later changes. `pattern_only` says that
+ * its values will not be read. */
+rg_status rg_storage_keep(const rowgemm_matrix *matrix, bool pattern_only, rg_storage **kept);
+/* Local; accepts NULL. */
+void rg_storage_release(rg_storage *storage);
+/* Local. Call before values are written, so that products keep the old ones. */
+rg_status rg_storage_unshare(rowgemm_matrix *matrix);
 
 /* Collective. Agrees on `status`, then wraps `matrix` in a handle or releases it. */
 rg_status rg_matrix_wrap(rowgemm_context *context, rg_status status, rg_matrix *matrix,

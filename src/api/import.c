@@ -143,6 +143,9 @@ static rg_status move_to_device(rowgemm_context *context, rg_matrix *matrix) {
 
 rowgemm_status rowgemm_matrix_from_csr(rowgemm_context *context, const rowgemm_csr *csr,
                                        rowgemm_matrix **matrix) {
+    if (matrix)
+        *matrix = NULL;
+    RG_ENTER(context, matrix ? NULL : "the place for the matrix");
     rg_backend *home = NULL;
     pattern given = {0};
     rg_row_block block = {0};
@@ -154,13 +157,13 @@ rowgemm_status rowgemm_matrix_from_csr(rowgemm_context *context, const rowgemm_c
     if (status == RG_OK && home)
         status = move_to_device(context, &made);
     status = rg_matrix_wrap(context, status, &made, matrix);
-    if (*matrix) {
+    if (*matrix)
         (*matrix)->caller_split = true;
-        (*matrix)->slots = given.columns;
-        (*matrix)->slot_count = count;
+    if (*matrix && given.columns) {
+        (*matrix)->given = (rg_given_order){count, given.offsets, given.columns};
     } else {
+        free(given.offsets);
         free(given.columns);
     }
-    free(given.offsets);
     return rg_outcome(context, status);
 }

@@ -3,17 +3,25 @@
 #include "core/memory.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 rg_status rg_matrix_wrap(rowgemm_context *context, rg_status status, rg_matrix *matrix,
                          rowgemm_matrix **handle) {
+    rg_storage *storage = NULL;
     *handle = NULL;
     if (status == RG_OK)
         status = rg_host_alloc(1, sizeof **handle, handle, "a matrix handle");
+    if (status == RG_OK)
+        status = rg_host_alloc(1, sizeof *storage, &storage, "a matrix handle");
     status = rg_agree(&context->team, status);
-    if (status == RG_OK && *handle) {
-        **handle = (rowgemm_matrix){.context = context, .matrix = *matrix, .references = 1};
+    if (status == RG_OK && *handle && storage) {
+        *storage = (rg_storage){.matrix = *matrix, .references = 1};
+        **handle = (rowgemm_matrix){
+            .context = context, .number = ++context->handles_made, .storage = storage};
+        context->references++;
         return RG_OK;
     }
+    free(storage);
     free(*handle);
     *handle = NULL;
     rg_matrix_release(matrix);
@@ -30,51 +38,87 @@ rg_status rg_home_at(rowgemm_context *context, rowgemm_location location, rg_bac
     return RG_OK;
 }
 
+static rg_status copy_given_order(const rowgemm_matrix *matrix, rg_given_order *copy) {
+    const rg_given_order *given = &matrix->given;
+    int64_t offsets = matrix->storage->matrix.block.rows + 1;
+    if (!given->slots)
+        return RG_OK;
+    RG_TRY(rg_host_alloc(offsets, sizeof(int64_t), &copy->offsets, "the order of the entries"));
+    RG_TRY(rg_host_alloc(given->count, sizeof(int64_t), &copy->slots, "the order of the entries"));
+    memcpy(copy->offsets, given->offsets, (size_t)offsets * sizeof(int64_t));
+    memcpy(copy->slots, given->slots, (size_t)given->count * sizeof(int64_t));
+    copy->count = given->count;
+    return RG_OK;
+}
+
+static void release_given_order(rg_given_order *given) {
+    free(given->offsets);
+    free(given->slots);
+}
+
 rowgemm_status rowgemm_matrix_copy(const rowgemm_matrix *matrix, rowgemm_location location,
                                    rowgemm_matrix **copy) {
-    *copy = NULL;
+    if (copy)
+        *copy = NULL;
     if (!matrix)
-        return rowgemm_fail(ROWGEMM_BAD_INPUT, "the matrix is NULL");
+        return rg_refuse_call(NULL, "the matrix");
     rowgemm_context *context = matrix->context;
+    RG_ENTER(context, copy ? NULL : "the place for the copy");
+    rg_require_same_handle(context, matrix->number);
+    rg_require_alike(&context->team, RG_ARGUMENT_OPTIONS, &location, sizeof location);
     rg_backend *home = NULL;
     rg_matrix copied = {0};
+    rg_given_order given = {0};
     rg_status status = rg_home_at(context, location, &home);
     if (status == RG_OK)
-        status = rg_matrix_copy(&context->team, &matrix->matrix, home, &copied);
+        status = copy_given_order(matrix, &given);
+    if (status == RG_OK)
+        status = rg_matrix_copy(&context->team, &matrix->storage->matrix, home, &copied);
     if (status == RG_OK && home)
         status = home->memory->finish(home);
     status = rg_matrix_wrap(context, status, &copied, copy);
-    if (*copy)
+    if (*copy) {
         (*copy)->caller_split = matrix->caller_split;
+        (*copy)->given = given;
+    } else {
+        release_given_order(&given);
+    }
     return rg_outcome(context, status);
 }
 
 void rowgemm_matrix_destroy(rowgemm_matrix *matrix) {
-    if (!matrix || matrix->of_plan || --matrix->references > 0)
+    if (!matrix || matrix->of_plan)
         return;
-    rg_matrix_release(&matrix->matrix);
-    free(matrix->slots);
+    rg_storage_release(matrix->storage);
+    release_given_order(&matrix->given);
+    rg_context_release(matrix->context);
     free(matrix);
 }
 
 int64_t rowgemm_matrix_rows(const rowgemm_matrix *matrix) {
-    return matrix->matrix.rows;
+    return matrix ? matrix->storage->matrix.rows : 0;
 }
 
 int64_t rowgemm_matrix_cols(const rowgemm_matrix *matrix) {
-    return matrix->matrix.cols;
+    return matrix ? matrix->storage->matrix.cols : 0;
 }
 
 int64_t rowgemm_matrix_nnz(const rowgemm_matrix *matrix) {
-    return matrix->matrix.nnz;
+    return matrix ? matrix->storage->matrix.nnz : 0;
 }
 
 const char *rowgemm_matrix_type(const rowgemm_matrix *matrix) {
-    return rg_type_name(matrix->matrix.type);
+    return matrix ? rg_type_name(matrix->storage->matrix.type) : "";
 }
 
 rowgemm_block rowgemm_matrix_block(rowgemm_matrix *matrix) {
-    const rg_matrix *held = &matrix->matrix;
+    if (!matrix)
+        return (rowgemm_block){0};
+    /* This call cannot fail, so the products that share the arrays will. */
+    if (rg_storage_unshare(matrix) != RG_OK)
+        matrix->storage->spoiled = true;
+    matrix->exposed = true;
+    const rg_matrix *held = &matrix->storage->matrix;
     return (rowgemm_block){
         .first_row = held->row_starts[matrix->context->team.rank],
         .rows = held->block.rows,

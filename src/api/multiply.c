@@ -48,6 +48,10 @@ static rg_status close_verifier(rowgemm_context *context, rg_status status, rg_v
         rg_phase_end();
         context->statistics.rows_projected = result.rows_projected;
         context->statistics.rows_recomputed = result.rows_recomputed;
+        context->statistics.values_unchecked = result.values_unchecked;
+        if (status == RG_OK && result.values_unchecked)
+            rg_warn(&context->team, "verify could check none of the result's values, so the result "
+                                    "is unverified");
     }
     rg_verify_close(verifier);
     return status;
@@ -62,18 +66,38 @@ rg_status rg_verify_kept(const rowgemm_product *product, const rg_matrix *result
     return close_verifier(product->context, status, verifier);
 }
 
+static rg_status check_unspoiled(const rowgemm_product *product) {
+    for (int i = 0; i < product->count; i++)
+        if (product->kept[i] && product->kept[i]->spoiled)
+            return rg_fail(RG_NO_MEMORY,
+                           "out of memory for keeping the prepared values of operand %d when "
+                           "rowgemm_matrix_block gave them out; prepare the product again",
+                           i + 1);
+    return RG_OK;
+}
+
 static rg_status run(const rowgemm_product *product, rg_sink *sink, rg_matrix *result) {
     rg_run_stats statistics = {0};
     rg_run_begin(product);
     rg_status status = rg_job_run(product->job, sink, result, &statistics);
-    return rg_run_end(product, status, &statistics);
+    return rg_run_end(product, status == RG_OK ? check_unspoiled(product) : status, &statistics);
 }
 
 rowgemm_status rowgemm_product_time(rowgemm_product *product) {
+    if (!product)
+        return rg_refuse_call(NULL, "the product");
+    RG_ENTER(product->context, NULL);
+    rg_require_same_handle(product->context, product->number);
     return rg_outcome(product->context, run(product, NULL, NULL));
 }
 
 rowgemm_status rowgemm_product_multiply(rowgemm_product *product, rowgemm_matrix **c) {
+    if (c)
+        *c = NULL;
+    if (!product)
+        return rg_refuse_call(NULL, "the product");
+    RG_ENTER(product->context, c ? NULL : "the place for the result");
+    rg_require_same_handle(product->context, product->number);
     rg_matrix result = {0};
     rg_status status = run(product, NULL, &result);
     if (status == RG_OK)
@@ -85,7 +109,11 @@ rowgemm_status rowgemm_product_multiply(rowgemm_product *product, rowgemm_matrix
 }
 
 rowgemm_status rowgemm_product_to_file(rowgemm_product *product, const char *path) {
+    if (!product)
+        return rg_refuse_call(NULL, "the product");
     rowgemm_context *context = product->context;
+    RG_ENTER(context, NULL);
+    rg_require_same_handle(context, product->number);
     rg_verifier *verifier = NULL;
     rg_status status = path ? rg_output_begin(context, path, product->options) : RG_OK;
     if (status == RG_OK)
@@ -106,9 +134,11 @@ rowgemm_status rowgemm_product_to_file(rowgemm_product *product, const char *pat
 rowgemm_status rowgemm_multiply_chain(int count, rowgemm_matrix *const operands[],
                                       rowgemm_matrix *mask, const rowgemm_options *options,
                                       rowgemm_matrix **c) {
-    *c = NULL;
+    if (c)
+        *c = NULL;
     rowgemm_product *product = NULL;
-    rowgemm_status status = rowgemm_prepare(count, operands, mask, options, &product);
+    rowgemm_status status =
+        rg_prepare(count, operands, mask, options, RG_USED_AT_ONCE, c, &product);
     if (product)
         status = rowgemm_product_multiply(product, c);
     rowgemm_product_destroy(product);
@@ -125,7 +155,8 @@ rowgemm_status rowgemm_multiply_to_file(int count, rowgemm_matrix *const operand
                                         rowgemm_matrix *mask, const rowgemm_options *options,
                                         const char *path) {
     rowgemm_product *product = NULL;
-    rowgemm_status status = rowgemm_prepare(count, operands, mask, options, &product);
+    rowgemm_status status =
+        rg_prepare(count, operands, mask, options, RG_USED_AT_ONCE, true, &product);
     if (product)
         status = rowgemm_product_to_file(product, path);
     rowgemm_product_destroy(product);

@@ -1,6 +1,7 @@
 #include "api/options.h"
 
 #include "api/handles.h"
+#include "core/c_locale.h"
 #include "core/memory.h"
 
 #include <ctype.h>
@@ -166,7 +167,18 @@ static int index_of(const char *name) {
     return -1;
 }
 
+/* By parsed value, so that a default equals its spelling. */
+void rg_require_same_options(rowgemm_context *context, const rowgemm_options *options) {
+    const char *fields = (const char *)rg_options_or_defaults(options);
+    for (const entry *option = table; option < table + OPTION_COUNT; option++)
+        if (option->offset >= offsetof(rowgemm_options, partition))
+            rg_require_alike(&context->team, RG_ARGUMENT_OPTIONS, fields + option->offset,
+                             option->bytes);
+}
+
 rowgemm_status rowgemm_options_create(rowgemm_options **options) {
+    if (!options)
+        return rowgemm_fail(ROWGEMM_BAD_INPUT, "the place for the options is NULL");
     rg_status status = rg_host_alloc(1, sizeof **options, options, "options");
     if (status == RG_OK)
         **options = defaults;
@@ -181,7 +193,9 @@ static rg_status set(rowgemm_options *options, int index, const char *value) {
         size_t bytes = strlen(value) + 1;
         RG_TRY(rg_host_alloc((int64_t)bytes, 1, &text, "an option"));
         memcpy(text, value, bytes);
+        locale_t callers = rg_enter_c_locale();
         rg_status status = option->parse(option, text, field);
+        rg_leave_c_locale(callers);
         if (status != RG_OK) {
             free(text);
             return status;
@@ -223,8 +237,12 @@ void rowgemm_options_destroy(rowgemm_options *options) {
 
 rowgemm_status rowgemm_parse_size(const char *text, int64_t *bytes) {
     static const char units[] = "KMGTP";
+    if (!text || !bytes)
+        return rowgemm_fail(ROWGEMM_BAD_INPUT, "the size, or the place for it, is NULL");
     char *end = NULL;
+    locale_t callers = rg_enter_c_locale();
     double size = strtod(text, &end);
+    rg_leave_c_locale(callers);
     end += *end == ' ';
     const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
     if (unit) {

@@ -19,6 +19,8 @@ struct rowgemm_options {
     int64_t memory;
     double timeout;
 
+    /* From here on, ranks must have the same values. Above, only the first two, which are compared
+     * when a context is made. */
     int partition; /* rows, nnz, flops */
     int type;      /* rg_type */
     int semiring;  /* rg_semiring */

@@ -7,6 +7,7 @@
 struct rowgemm_plan {
     rowgemm_product *product;
     rowgemm_matrix result;
+    rg_storage storage; /* of the result; the job owns its arrays */
 };
 
 static rg_status replay(rowgemm_plan *plan, rowgemm_matrix *const operands[]) {
@@ -15,26 +16,30 @@ static rg_status replay(rowgemm_plan *plan, rowgemm_matrix *const operands[]) {
     const rg_matrix *result = NULL;
     rg_run_stats statistics = {0};
     rg_run_begin(product);
-    rg_status status =
-        rg_list_operands(context, RG_OK, product->count, operands, product->matrices);
+    rg_status status = rg_agree(
+        &context->team, rg_list_operands(context, product->count, operands, product->matrices));
     if (status == RG_OK)
         status = rg_job_replay(product->job, product->matrices, &result, &statistics);
     RG_TRY(rg_run_end(product, status, &statistics));
     if (result)
-        plan->result = (rowgemm_matrix){.context = context,
-                                        .matrix = *result,
-                                        .of_plan = true,
-                                        .caller_split = product->caller_split};
+        plan->storage = (rg_storage){.matrix = *result, .references = 1};
+    plan->result = (rowgemm_matrix){.context = context,
+                                    .number = product->number,
+                                    .storage = &plan->storage,
+                                    .of_plan = true,
+                                    .caller_split = product->caller_split};
     return rg_verify_kept(product, result);
 }
 
 rowgemm_status rowgemm_plan_create(int count, rowgemm_matrix *const operands[],
                                    rowgemm_matrix *mask, const rowgemm_options *options,
                                    rowgemm_plan **plan) {
-    *plan = NULL;
+    if (plan)
+        *plan = NULL;
     rowgemm_product *product = NULL;
-    rowgemm_status prepared = rowgemm_prepare(count, operands, mask, options, &product);
-    if (!product)
+    rowgemm_status prepared =
+        rg_prepare(count, operands, mask, options, RG_USED_AS_PLAN, plan, &product);
+    if (!product || !plan)
         return prepared;
     rowgemm_context *context = product->context;
     rowgemm_plan *made = NULL;
@@ -44,15 +49,11 @@ rowgemm_status rowgemm_plan_create(int count, rowgemm_matrix *const operands[],
         made->product = product;
         status = replay(made, operands);
     }
-    if (status != RG_OK) {
+    rowgemm_status outcome = rg_outcome(context, status);
+    if (outcome != ROWGEMM_OK) {
         rowgemm_product_destroy(product);
         free(made);
-        return rg_outcome(context, status);
-    }
-    /* Later multiplies bring their own operands. */
-    for (int i = 0; i < count; i++) {
-        rowgemm_matrix_destroy(product->handles[i]);
-        product->handles[i] = NULL;
+        return outcome;
     }
     product->prepare_seconds = 0;
     *plan = made;
@@ -61,6 +62,12 @@ rowgemm_status rowgemm_plan_create(int count, rowgemm_matrix *const operands[],
 
 rowgemm_status rowgemm_plan_multiply(rowgemm_plan *plan, rowgemm_matrix *const operands[],
                                      rowgemm_matrix **c) {
+    if (c)
+        *c = NULL;
+    if (!plan)
+        return rg_refuse_call(rg_context_of(1, operands, NULL), "the plan");
+    RG_ENTER(plan->product->context, c ? NULL : "the place for the result");
+    rg_require_same_handle(plan->product->context, plan->product->number);
     rg_status status = replay(plan, operands);
     *c = status == RG_OK ? &plan->result : NULL;
     return rg_outcome(plan->product->context, status);

@@ -1,6 +1,7 @@
 /* Turns handles and options into a job. */
 #include "api/product.h"
 #include "core/memory.h"
+#include "dist/convert.h"
 #include "gpu/gpu.h"
 
 #include <stdlib.h>
@@ -17,7 +18,6 @@ static rg_job_options job_options(const rowgemm_product *product) {
     const rowgemm_options *options = product->options;
     rg_partition automatic = product->caller_split ? RG_PARTITION_GIVEN : RG_PARTITION_AUTO;
     return (rg_job_options){
-        .type = options->type == RG_AUTO ? RG_TYPE_COUNT : (rg_type)options->type,
         .semiring = (rg_semiring)options->semiring,
         .partition = options->partition == RG_AUTO ? automatic : partitions[options->partition],
         .transpose_first = options->transpose_a,
@@ -35,85 +35,133 @@ static rg_job_options job_options(const rowgemm_product *product) {
     };
 }
 
-rg_status rg_list_operands(rowgemm_context *context, rg_status status, int count,
-                           rowgemm_matrix *const operands[], const rg_matrix **matrices) {
-    for (int i = 0; i < count && status == RG_OK; i++) {
-        if (!operands || !operands[i])
-            status = rg_fail(RG_BAD_INPUT, "operand %d is NULL", i + 1);
-        else if (operands[i]->context != context)
-            status = rg_fail(RG_BAD_INPUT, "operand %d belongs to another context", i + 1);
-        else
-            matrices[i] = &operands[i]->matrix;
-    }
-    return rg_agree(&context->team, status);
+rowgemm_context *rg_context_of(int count, rowgemm_matrix *const operands[],
+                               const rowgemm_matrix *mask) {
+    for (int i = 0; operands && i < count; i++)
+        if (operands[i])
+            return operands[i]->context;
+    return mask ? mask->context : NULL;
 }
 
-static rg_status start(rowgemm_product *product, rowgemm_matrix *mask,
-                       const rowgemm_options *options) {
+rg_status rg_list_operands(rowgemm_context *context, int count, rowgemm_matrix *const operands[],
+                           const rg_matrix **matrices) {
+    for (int i = 0; i < count; i++) {
+        if (!operands || !operands[i])
+            return rg_fail(RG_BAD_INPUT, "operand %d is NULL", i + 1);
+        if (operands[i]->context != context)
+            return rg_fail(RG_BAD_INPUT, "operand %d belongs to another context", i + 1);
+        matrices[i] = &operands[i]->storage->matrix;
+        rg_require_same_handle(context, operands[i]->number);
+    }
+    return RG_OK;
+}
+
+rg_status rg_product_type(rowgemm_context *context, const rg_matrix *const *operands, int count,
+                          const rowgemm_options *options, rg_type *type) {
+    if (options->type == RG_AUTO)
+        return rg_automatic_type(&context->team, operands, count, (rg_semiring)options->semiring,
+                                 type);
+    *type = (rg_type)options->type;
+    return RG_OK;
+}
+
+static rg_status take_arguments(rowgemm_product *product, rowgemm_matrix *const operands[],
+                                rowgemm_matrix *mask, const rowgemm_options *options) {
+    rowgemm_context *context = product->context;
     int64_t places = (int64_t)product->count + 1;
     if (product->count < 2)
         return rg_fail(RG_BAD_INPUT, "a product needs at least two operands");
-    if (mask && mask->context != product->context)
+    if (mask && mask->context != context)
         return rg_fail(RG_BAD_INPUT, "the mask belongs to another context");
     if (!mask && rg_options_or_defaults(options)->complement)
         return rg_fail(RG_BAD_INPUT, "complement needs a mask");
     RG_TRY(rg_options_copy(options, &product->options));
     RG_TRY(rg_host_alloc_zeroed(places, sizeof *product->matrices, &product->matrices, "operands"));
-    product->matrices[product->count] = mask ? &mask->matrix : NULL;
-    return rg_host_alloc_zeroed(places, sizeof *product->handles, &product->handles, "operands");
+    RG_TRY(rg_host_alloc_zeroed(places, sizeof *product->kept, &product->kept, "operands"));
+    product->matrices[product->count] = mask ? &mask->storage->matrix : NULL;
+    rg_require_same_options(context, options);
+    rg_require_same_handle(context, mask ? mask->number : 0);
+    return rg_list_operands(context, product->count, operands, product->matrices);
 }
 
-/* The job has copied whatever was in plain host memory, so only "verify" still needs that. */
-static void hold(rowgemm_product *product, int place, rowgemm_matrix *handle) {
-    if (handle && !handle->of_plan && (handle->matrix.home || product->options->verify)) {
-        handle->references++;
-        product->handles[place] = handle;
+/* The job copies whatever is in plain host memory, and a plan's mask, so only "verify" needs those.
+ * A matrix that is given twice is kept once. */
+static rg_status keep_operands(rowgemm_product *product, rowgemm_matrix *const operands[],
+                               rowgemm_matrix *mask, rg_product_use use) {
+    int count = product->count;
+    for (int i = use == RG_USED_LATER ? 0 : count; i <= count && use != RG_USED_AT_ONCE; i++) {
+        const rowgemm_matrix *handle = i < count ? operands[i] : mask;
+        if (!handle || product->matrices[i] != &handle->storage->matrix)
+            continue;
+        if (!product->options->verify && !(use == RG_USED_LATER && handle->storage->matrix.home))
+            continue;
+        RG_TRY(rg_storage_keep(handle, i == count, &product->kept[i]));
+        for (int later = i; later <= count; later++)
+            if (product->matrices[later] == &handle->storage->matrix)
+                product->matrices[later] = &product->kept[i]->matrix;
     }
+    return RG_OK;
 }
 
 static rg_status prepare(rowgemm_product *product, rowgemm_matrix *const operands[],
-                         rowgemm_matrix *mask, const rowgemm_options *options) {
+                         rowgemm_matrix *mask, const rowgemm_options *options, rg_product_use use) {
     rowgemm_context *context = product->context;
-    rg_status status = start(product, mask, options);
-    RG_TRY(rg_list_operands(context, status, product->count, operands, product->matrices));
+    rg_team *team = &context->team;
+    rg_status status = take_arguments(product, operands, mask, options);
+    if (status == RG_OK) {
+        rg_use_budget(product);
+        status = keep_operands(product, operands, mask, use);
+    }
+    RG_TRY(rg_agree(team, status));
     RG_TRY(status);
+    product->number = ++context->handles_made;
     product->caller_split = operands[0]->caller_split;
     product->how = job_options(product);
 
     rg_phase_begin(context, "prepare");
-    rg_use_budget(product);
     double began = MPI_Wtime();
-    status = rg_job_prepare(&context->team, context->backend, context->transport, product->matrices,
-                            product->count, &product->how, &product->job);
-    if (status == RG_OK)
-        status = rg_agree(&context->team, context->backend->memory->finish(context->backend));
+    RG_CHECK(rg_product_type(context, product->matrices, product->count, product->options,
+                             &product->how.type));
+    RG_CHECK(rg_job_prepare(team, context->backend, context->transport, product->matrices,
+                            product->count, &product->how, &product->job));
+    status = rg_agree(team, context->backend->memory->finish(context->backend));
+done:
     product->prepare_seconds = MPI_Wtime() - began;
-    context->backend->budget_bytes = context->setup.budget_bytes;
     rg_phase_end();
-    for (int i = 0; i <= product->count; i++)
-        hold(product, i, i < product->count ? operands[i] : mask);
     return status;
 }
 
-rowgemm_status rowgemm_prepare(int count, rowgemm_matrix *const operands[], rowgemm_matrix *mask,
-                               const rowgemm_options *options, rowgemm_product **product) {
-    *product = NULL;
-    if (count < 1 || !operands || !operands[0])
-        return rowgemm_fail(ROWGEMM_BAD_INPUT, "there is no first operand");
-    rowgemm_context *context = operands[0]->context;
+rowgemm_status rg_prepare(int count, rowgemm_matrix *const operands[], rowgemm_matrix *mask,
+                          const rowgemm_options *options, rg_product_use use, bool wanted,
+                          rowgemm_product **product) {
+    rowgemm_context *context = rg_context_of(count, operands, mask);
+    if (!context)
+        return rg_refuse_call(NULL, "every operand");
+    RG_ENTER(context, wanted ? NULL : "the place for the result");
+    rg_require_alike(&context->team, RG_ARGUMENT_CALL, &use, sizeof use);
     rowgemm_product *made = NULL;
     rg_status status = rg_host_alloc(1, sizeof *made, &made, "a product");
     if (made) {
         *made = (rowgemm_product){.context = context, .count = count};
-        status = prepare(made, operands, mask, options);
+        context->references++;
+        status = prepare(made, operands, mask, options, use);
+        context->backend->budget_bytes = context->setup.budget_bytes;
     } else {
         status = rg_agree(&context->team, status);
     }
-    if (status == RG_OK)
+    rowgemm_status outcome = rg_outcome(context, status);
+    if (outcome == ROWGEMM_OK)
         *product = made;
     else
         rowgemm_product_destroy(made);
-    return rg_outcome(context, status);
+    return outcome;
+}
+
+rowgemm_status rowgemm_prepare(int count, rowgemm_matrix *const operands[], rowgemm_matrix *mask,
+                               const rowgemm_options *options, rowgemm_product **product) {
+    if (product)
+        *product = NULL;
+    return rg_prepare(count, operands, mask, options, RG_USED_LATER, product, product);
 }
 
 void rowgemm_product_destroy(rowgemm_product *product) {
@@ -121,10 +169,11 @@ void rowgemm_product_destroy(rowgemm_product *product) {
         return;
     if (product->job)
         rg_job_release(product->job);
-    for (int i = 0; product->handles && i <= product->count; i++)
-        rowgemm_matrix_destroy(product->handles[i]);
-    free((void *)product->handles);
+    for (int i = 0; product->kept && i <= product->count; i++)
+        rg_storage_release(product->kept[i]);
+    free((void *)product->kept);
     free((void *)product->matrices);
     rowgemm_options_destroy(product->options);
+    rg_context_release(product->context);
     free(product);
 }

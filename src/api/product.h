@@ -6,22 +6,45 @@
 
 struct rowgemm_product {
     rowgemm_context *context;
+    int64_t number;
     rowgemm_options *options;
     rg_job *job;
     rg_job_options how;
     bool caller_split;
     double prepare_seconds;
 
-    /* The operands and then the mask, or NULL. The handles are those that the job borrows or that
-     * "verify" needs, and each holds a reference; the other places are NULL. */
+    /* The operands and then the mask, or NULL. `kept` has those that the job may borrow or that
+     * "verify" needs after the call that prepared it; its other places are NULL. */
     int count;
-    rowgemm_matrix **handles;
     const rg_matrix **matrices;
+    rg_storage **kept;
 };
 
-/* Collective. Agrees that the handles can be multiplied in `context`, and lists their matrices. */
-rg_status rg_list_operands(rowgemm_context *context, rg_status status, int count,
-                           rowgemm_matrix *const operands[], const rg_matrix **matrices);
+/* What a product is used for, which decides what it must keep of its operands. */
+typedef enum rg_product_use {
+    RG_USED_AT_ONCE, /* nothing, as the caller cannot change them meanwhile */
+    RG_USED_AS_PLAN, /* the mask, as each multiply brings its own operands */
+    RG_USED_LATER,
+} rg_product_use;
+
+/* Collective; the start of a public call. `wanted` is false if the caller gave no place for what
+ * the call makes. */
+rowgemm_status rg_prepare(int count, rowgemm_matrix *const operands[], rowgemm_matrix *mask,
+                          const rowgemm_options *options, rg_product_use use, bool wanted,
+                          rowgemm_product **product);
+
+/* That of the first handle that is not NULL, or else NULL. */
+rowgemm_context *rg_context_of(int count, rowgemm_matrix *const operands[],
+                               const rowgemm_matrix *mask);
+
+/* Local. Checks that the handles can be multiplied in `context`, lists their matrices, and has the
+ * next agreement compare them. */
+rg_status rg_list_operands(rowgemm_context *context, int count, rowgemm_matrix *const operands[],
+                           const rg_matrix **matrices);
+
+/* Collective. The type that the options ask for, or that "auto" stands for. */
+rg_status rg_product_type(rowgemm_context *context, const rg_matrix *const *operands, int count,
+                          const rowgemm_options *options, rg_type *type);
 
 /* Gives the backend the budget of the product, which may differ from that of the context. */
 void rg_use_budget(const rowgemm_product *product);

@@ -5,6 +5,7 @@
 #include "dist/transport_nccl.h"
 #include "gpu/gpu.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,13 +40,29 @@ static rg_status agree_on_choices(rg_team *team, rg_status status, const rowgemm
     return RG_OK;
 }
 
+static int number_in(const char *variable, int otherwise) {
+    const char *text = getenv(variable);
+    long number = text && *text ? strtol(text, NULL, 10) : -1;
+    return number >= 0 && number <= INT_MAX ? (int)number : otherwise;
+}
+
+/* How many copies of this program srun started that MPI did not join; 0 if all is well. */
+static int unjoined_copies(void) {
+    int joined = 0, tasks = number_in("SLURM_STEP_NUM_TASKS", 0);
+    MPI_Comm_size(MPI_COMM_WORLD, &joined);
+    /* Under mpirun the step's tasks are its daemons, and it says itself what it started. */
+    int launched = number_in("OMPI_COMM_WORLD_SIZE", number_in("PMI_SIZE", tasks));
+    return joined == 1 && tasks > 1 && launched > 1 ? tasks : 0;
+}
+
 static rg_status open_gpu(rowgemm_context *context, void *stream, const rowgemm_options *options) {
     int devices = 0;
     RG_TRY(rg_gpu_count(&devices));
     if (options->device >= devices)
         return rg_fail(RG_BAD_INPUT, "device %d was asked for, but %d are visible, numbered from 0",
                        options->device, devices);
-    int device = options->device == RG_AUTO ? context->setup.node_rank % devices : options->device;
+    int place = unjoined_copies() ? number_in("SLURM_LOCALID", 0) : context->setup.node_rank;
+    int device = options->device == RG_AUTO ? place % devices : options->device;
     return rg_gpu_open(device, stream, options->backend == RG_USE_CUSPARSE, &context->backend);
 }
 
@@ -208,6 +225,12 @@ rg_status rg_set_up(rowgemm_context *context, void *stream, const rowgemm_option
     MPI_Get_processor_name(context->host, &length);
     MPI_Comm_rank(context->node, &setup->node_rank);
     MPI_Comm_size(context->node, &setup->node_ranks);
+    if (unjoined_copies())
+        rg_warn(&context->team,
+                "srun started %d tasks, but MPI did not join them, so each runs alone as a job of "
+                "one rank; for one job use srun --mpi=pmix or srun --mpi=pmi2 (srun --mpi=list "
+                "shows what there is), or mpirun",
+                unjoined_copies());
 
     rg_cpu_mask *masks = NULL;
     neighbour *neighbours = NULL;

@@ -23,6 +23,8 @@ rowgemm_status rowgemm_fail(rowgemm_status status, const char *message) {
 rowgemm_status rowgemm_agree(MPI_Comm comm, rowgemm_status status) {
     if (status == ROWGEMM_COMM_FAILED)
         return status;
+    if (rg_check_mpi(comm) != RG_OK)
+        return ROWGEMM_BAD_INPUT;
     rg_team team = {.comm = comm};
     MPI_Comm_rank(comm, &team.rank);
     MPI_Comm_size(comm, &team.size);

@@ -1,48 +1,57 @@
 /* New values for a matrix's pattern. */
 #include "api/handles.h"
 #include "core/memory.h"
+#include "io/row_block.h"
 
 #include <stdlib.h>
 
-/* The sums start from -0, which leaves a lone value as it is. */
-#define SUM_INTO_SLOTS(T)                                                                          \
-    do {                                                                                           \
-        int64_t parts = (int64_t)(rg_type_bytes(type) / sizeof(T));                                \
-        for (int64_t i = 0; i < matrix->matrix.block.nnz * parts; i++)                             \
-            ((T *)sums)[i] = (T)-0.0;                                                              \
-        for (int64_t i = 0; i < matrix->slot_count * parts; i++)                                   \
-            ((T *)sums)[matrix->slots[i / parts] * parts + i % parts] += ((const T *)given)[i];    \
-    } while (0)
+/* Sorts the values as rowgemm_matrix_from_csr did, so that duplicates are summed in its order.
+ * Slots stand in for columns. Leaves the sums in block->entries.values. */
+static rg_status sum_duplicates(const rowgemm_matrix *matrix, rg_row_block *block) {
+    const rg_given_order *given = &matrix->given;
+    rg_entries *entries = &block->entries;
+    RG_TRY(rg_host_alloc(block->rows + 1, sizeof(int64_t), &block->offsets, "new values"));
+    memcpy(block->offsets, given->offsets, (size_t)(block->rows + 1) * sizeof(int64_t));
+    for (int64_t e = 0; e < given->count; e++)
+        rg_index_set(entries->columns, entries->index_bytes, e, given->slots[e]);
+    rg_row_findings findings;
+    return rg_row_block_sort(block, matrix->context->setup.threads, &findings);
+}
 
-static void sum_into_slots(const rowgemm_matrix *matrix, const void *given, void *sums) {
-    rg_type type = matrix->matrix.type;
-    if (rg_type_is_integer(type))
-        SUM_INTO_SLOTS(uint64_t);
-    else if (type == RG_F32 || type == RG_C64)
-        SUM_INTO_SLOTS(float);
-    else
-        SUM_INTO_SLOTS(double);
+/* Without duplicates, each value just moves to its slot. */
+static rg_status permute(const rg_given_order *given, rg_entries *entries) {
+    char *moved = NULL;
+    RG_TRY(rg_host_alloc(given->count, entries->value_bytes, &moved, "new values"));
+    for (int64_t e = 0; e < given->count; e++)
+        rg_item_copy(moved, given->slots[e], entries->values, e, entries->value_bytes);
+    free(entries->values);
+    entries->values = moved;
+    return RG_OK;
 }
 
 /* For a matrix whose entries came unsorted or with duplicates. */
 static rg_status reorder(const rowgemm_matrix *matrix, rg_backend *from, const void *values,
                          rg_backend *to) {
-    const rg_csr *block = &matrix->matrix.block;
-    int64_t size = (int64_t)rg_type_bytes(matrix->matrix.type);
-    char *given = NULL;
-    RG_TRY(rg_host_alloc(matrix->slot_count + block->nnz, (size_t)size, &given, "new values"));
-    char *sums = given + matrix->slot_count * size;
-    rg_status status = rg_move_bytes(NULL, given, from, values, matrix->slot_count * size);
-    if (status == RG_OK) {
-        sum_into_slots(matrix, given, sums);
-        status = rg_move_bytes(to, block->values, NULL, sums, block->nnz * size);
-    }
-    free(given);
+    const rg_matrix *held = &matrix->storage->matrix;
+    int64_t count = matrix->given.count, size = (int64_t)rg_type_bytes(held->type);
+    rg_shape shape = {.rows = held->block.rows, .cols = held->block.nnz, .type = held->type};
+    rg_row_block block = {.shape = shape, .rows = shape.rows, .entries = rg_entries_for(&shape)};
+    rg_status status = RG_OK;
+    RG_CHECK(rg_entries_alloc_compressed(&block.entries, count));
+    RG_CHECK(rg_move_bytes(NULL, block.entries.values, from, values, count * size));
+    RG_CHECK(count > held->block.nnz ? sum_duplicates(matrix, &block)
+                                     : permute(&matrix->given, &block.entries));
+    RG_CHECK(
+        rg_move_bytes(to, held->block.values, NULL, block.entries.values, held->block.nnz * size));
+done:
+    rg_entries_release(&block.entries);
+    free(block.offsets);
     return status;
 }
 
 static rg_status set_values(rowgemm_matrix *matrix, const void *values, rowgemm_location location) {
-    const rg_matrix *held = &matrix->matrix;
+    RG_TRY(rg_storage_unshare(matrix));
+    const rg_matrix *held = &matrix->storage->matrix;
     rg_backend *from = NULL;
     rg_backend *to = rg_matrix_on_host(held) ? NULL : held->home;
     RG_TRY(rg_home_at(matrix->context, location, &from));
@@ -51,7 +60,7 @@ static rg_status set_values(rowgemm_matrix *matrix, const void *values, rowgemm_
         return RG_OK;
     if (!values)
         return rg_fail(RG_BAD_INPUT, "the values are NULL");
-    if (matrix->slots)
+    if (matrix->given.slots)
         return reorder(matrix, from, values, to);
     RG_TRY(rg_move_bytes(to, held->block.values, from, values, bytes));
     /* The caller may reuse its array on return. */
@@ -61,7 +70,9 @@ static rg_status set_values(rowgemm_matrix *matrix, const void *values, rowgemm_
 rowgemm_status rowgemm_matrix_set_values(rowgemm_matrix *matrix, const void *values,
                                          rowgemm_location location) {
     if (!matrix)
-        return rowgemm_fail(ROWGEMM_BAD_INPUT, "the matrix is NULL");
+        return rg_refuse_call(NULL, "the matrix");
     rowgemm_context *context = matrix->context;
+    RG_ENTER(context, NULL);
+    rg_require_same_handle(context, matrix->number);
     return rg_outcome(context, rg_agree(&context->team, set_values(matrix, values, location)));
 }

@@ -47,7 +47,7 @@ static rowgemm_status take_flag(const cli_command *command, const char *word, bo
                         command->name);
     const rowgemm_option *option = cli_option_named(command, name);
     if (!option)
-        return cli_unknown_option(command, "option", "--", name);
+        return cli_unknown_option(request, command, "option", "--", name);
     if (lacks_value || (optarg && !strchr(word, '=') && strncmp(optarg, "--", 2) == 0))
         return cli_fail(ROWGEMM_BAD_INPUT, "%s needs a value: %s", word, option->argument);
     return cli_set(request, option, optarg ? optarg : "true");

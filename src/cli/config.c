@@ -93,7 +93,7 @@ static rowgemm_status take_key(const cli_command *command, const char *key, cons
     if (!option && cli_edit_distance(key, "operands") <= 2)
         return cli_fail(ROWGEMM_BAD_INPUT, "unknown key \"%s\"; the nearest is \"operands\"", key);
     if (!option)
-        return cli_unknown_option(command, "key", "", key);
+        return cli_unknown_option(request, command, "key", "", key);
     if (cli_text(request, key) || json_is_null(value))
         return ROWGEMM_OK;
     if (json_is_string(value))

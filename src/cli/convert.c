@@ -12,11 +12,15 @@ static rowgemm_status run(const cli_request *request) {
     CLI_TRY(rowgemm_matrix_read(context, request->operands[0], &matrix));
     rowgemm_status status = rowgemm_matrix_write(matrix, output, request->options);
     cli_progress_clear();
-    if (status == ROWGEMM_OK && request->rank == 0 && !cli_switch(request, "quiet"))
+    if (status == ROWGEMM_OK && request->rank == 0 && !cli_switch(request, "quiet")) {
+        const rowgemm_source *source = rowgemm_matrix_source(matrix);
+        printf("read ");
+        cli_print_source(request->operands[0], source->format, source->path);
         printf("wrote %s: %s x %s, %s entries, %s\n", output,
                cli_number(rowgemm_matrix_rows(matrix)).text,
                cli_number(rowgemm_matrix_cols(matrix)).text,
                cli_number(rowgemm_matrix_nnz(matrix)).text, rowgemm_matrix_type(matrix));
+    }
     rowgemm_matrix_destroy(matrix);
     return status;
 }

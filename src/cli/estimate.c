@@ -93,7 +93,7 @@ static rowgemm_status run(const cli_request *request) {
     rowgemm_context *context = NULL;
     rowgemm_matrix *a = NULL, *b = NULL;
     char *json = NULL;
-    CLI_TRY(rowgemm_agree(MPI_COMM_WORLD, read_settings(request, &ranks, &gpu_bytes)));
+    CLI_TRY(cli_agree(read_settings(request, &ranks, &gpu_bytes)));
     CLI_TRY(cli_open_cpu(request, &context));
     rowgemm_status status = rowgemm_matrix_read(context, request->operands[0], &a);
     if (status == ROWGEMM_OK && strcmp(request->operands[0], request->operands[1]) != 0)
@@ -102,8 +102,7 @@ static rowgemm_status run(const cli_request *request) {
         status = rowgemm_estimate(a, b ? b : a, request->options, ranks, gpu_bytes, &json);
     cli_progress_clear();
     if (status == ROWGEMM_OK)
-        status =
-            rowgemm_agree(MPI_COMM_WORLD, request->rank == 0 ? show(request, json) : ROWGEMM_OK);
+        status = cli_agree(request->rank == 0 ? show(request, json) : ROWGEMM_OK);
     free(json);
     rowgemm_matrix_destroy(a);
     rowgemm_matrix_destroy(b);

@@ -1,7 +1,5 @@
 #include "cli/help.h"
 
-#include "cli/request.h"
-
 #include <string.h>
 
 static const char matrix_names[] =

@@ -2,7 +2,7 @@
 #ifndef ROWGEMM_CLI_HELP_H
 #define ROWGEMM_CLI_HELP_H
 
-#include "cli/cli.h"
+#include "cli/request.h"
 
 /* `commands` ends with NULL. */
 void cli_print_overview(const cli_command *const *commands);

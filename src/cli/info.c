@@ -126,22 +126,29 @@ static rowgemm_status run(const cli_request *request) {
     rowgemm_context *context = NULL;
     const rowgemm_contents *contents = NULL;
     CLI_TRY(cli_open_cpu(request, &context));
-    CLI_TRY(rowgemm_agree(MPI_COMM_WORLD, rowgemm_list_contents(context, name, &contents)));
+    CLI_TRY(cli_agree(rowgemm_list_contents(context, name, &contents)));
 
     rowgemm_matrix *matrix = NULL;
     cli_survey survey = {0};
-    if (contents->chosen || contents->count <= 1) {
+    rowgemm_contents found = *contents;
+    rowgemm_status status = ROWGEMM_OK;
+    int readable = contents->chosen || contents->count <= 1;
+    /* Hosts may have different files of this name, which reading then refuses. */
+    CLI_TRY(cli_combine(&readable, 1, MPI_INT, MPI_MAX));
+    if (readable) {
         CLI_TRY(rowgemm_matrix_read(context, name, &matrix));
-        cli_take_survey(matrix, &survey);
+        found.format = rowgemm_matrix_source(matrix)->format;
+        found.chosen = rowgemm_matrix_source(matrix)->path;
+        status = cli_take_survey(matrix, &survey);
     }
     cli_progress_clear();
-    rowgemm_status status = ROWGEMM_OK;
-    if (request->rank == 0 && cli_switch(request, "json"))
-        status = print_json(name, contents, matrix, &survey);
-    else if (request->rank == 0)
-        print_text(name, contents, matrix, &survey);
+    bool speaks = status == ROWGEMM_OK && request->rank == 0;
+    if (speaks && cli_switch(request, "json"))
+        status = print_json(name, &found, matrix, &survey);
+    else if (speaks)
+        print_text(name, &found, matrix, &survey);
     rowgemm_matrix_destroy(matrix);
-    return rowgemm_agree(MPI_COMM_WORLD, status);
+    return cli_agree(status);
 }
 
 const cli_command cli_info = {

@@ -1,8 +1,7 @@
 /* The rowgemm command: picks the subcommand, starts MPI, and reports failure once. */
+#include "cli/cli.h"
 #include "cli/help.h"
 #include "cli/progress.h"
-#include "cli/request.h"
-#include "cli/session.h"
 
 #include <errno.h>
 #include <math.h>
@@ -95,14 +94,15 @@ static rowgemm_status run(int argc, char **argv, cli_request *request) {
     const char *name = argc > 1 ? argv[1] : "";
     const cli_command *command = command_named(name);
     if (!command)
-        return unknown_command(name);
-    CLI_TRY(rowgemm_agree(MPI_COMM_WORLD, cli_parse(command, argc, argv, request)));
+        return cli_agree(unknown_command(name));
+    CLI_TRY(cli_agree(cli_parse(command, argc, argv, request)));
+    CLI_TRY(cli_agree_on_request(command));
     CLI_TRY(command->run(request));
     rowgemm_status status = ROWGEMM_OK;
     if (fflush(stdout) != 0)
         status =
             cli_fail(ROWGEMM_IO_FAILED, "cannot write to standard output: %s", strerror(errno));
-    return rowgemm_agree(MPI_COMM_WORLD, status);
+    return cli_agree(status);
 }
 
 int main(int argc, char **argv) {
@@ -117,9 +117,10 @@ int main(int argc, char **argv) {
         return 1;
     }
     cli_catch_signals();
-    cli_request request = {0};
+    cli_request request = {.main_command = &cli_multiply};
     (void)MPI_Comm_rank(MPI_COMM_WORLD, &request.rank);
     (void)MPI_Comm_size(MPI_COMM_WORLD, &request.ranks);
+    cli_join_ranks(&request);
 
     rowgemm_status status = run(argc, argv, &request);
     if (status == ROWGEMM_COMM_FAILED && request.ranks > 1)

@@ -21,9 +21,20 @@ static int first_place(const cli_request *request, int place) {
     return first;
 }
 
+/* A matrix that is only used transposed may have more rows than the budget could hold. */
+static bool is_used_untransposed(const cli_request *request, int places, int first) {
+    for (int i = first; i < places; i++) {
+        bool transposed = (i == 0 && cli_switch(request, "transpose-a")) ||
+                          (i == request->operand_count - 1 && cli_switch(request, "transpose-b"));
+        if (!transposed && strcmp(matrix_name(request, i), matrix_name(request, first)) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Reads each name once, and lets go of the host's copies as soon as the product has its own. */
 static rowgemm_status load(const cli_request *request, rowgemm_context *context,
-                           rowgemm_matrix **matrices, cli_timings *timings,
+                           rowgemm_matrix **matrices, json_t *inputs, cli_timings *timings,
                            rowgemm_product **product) {
     int count = request->operand_count;
     int places = count + (cli_text(request, "mask") != NULL);
@@ -31,8 +42,13 @@ static rowgemm_status load(const cli_request *request, rowgemm_context *context,
     rowgemm_status status = ROWGEMM_OK;
     for (int i = 0; i < places && status == ROWGEMM_OK; i++) {
         matrices[i] = matrices[first_place(request, i)];
+        const char *name = matrix_name(request, i);
         if (!matrices[i])
-            status = rowgemm_matrix_read(context, matrix_name(request, i), &matrices[i]);
+            status = rowgemm_matrix_read_with(
+                context, name, is_used_untransposed(request, places, i) ? request->options : NULL,
+                &matrices[i]);
+        if (status == ROWGEMM_OK)
+            (void)json_array_append_new(inputs, cli_describe_input(name, i == count, matrices[i]));
     }
     timings->read_seconds = MPI_Wtime() - began;
     if (status == ROWGEMM_OK)
@@ -68,14 +84,14 @@ static rowgemm_status multiply(const cli_request *request, const rowgemm_context
     timings->write_seconds = MPI_Wtime() - began - rowgemm_context_statistics(context)->seconds;
     record(context, &timings->runs[runs - 1]);
     for (cli_run *run = timings->runs; run < timings->runs + runs; run++)
-        MPI_Allreduce(MPI_IN_PLACE, &run->seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+        CLI_TRY(cli_combine(&run->seconds, 1, MPI_DOUBLE, MPI_MAX));
     return ROWGEMM_OK;
 }
 
 static rowgemm_status tell(const cli_request *request, const rowgemm_context *context,
-                           cli_timings *timings) {
+                           json_t *inputs, cli_timings *timings) {
     json_t *report = NULL;
-    rowgemm_status status = cli_build_report(request, context, timings, &report);
+    rowgemm_status status = cli_build_report(request, context, inputs, timings, &report);
     if (status == ROWGEMM_OK && request->rank == 0) {
         cli_progress_clear();
         if (!cli_switch(request, "quiet"))
@@ -84,10 +100,10 @@ static rowgemm_status tell(const cli_request *request, const rowgemm_context *co
             status = cli_save_report(cli_text(request, "report"), report);
     }
     json_decref(report);
-    return rowgemm_agree(MPI_COMM_WORLD, status);
+    return cli_agree(status);
 }
 
-static rowgemm_status work(const cli_request *request, rowgemm_matrix **matrices,
+static rowgemm_status work(const cli_request *request, rowgemm_matrix **matrices, json_t *inputs,
                            cli_timings *timings) {
     double began = MPI_Wtime();
     rowgemm_context *context = NULL;
@@ -97,12 +113,12 @@ static rowgemm_status work(const cli_request *request, rowgemm_matrix **matrices
         CLI_TRY(cli_check_output(request, request->operand_count, context,
                                  cli_text(request, "output")));
     rowgemm_product *product = NULL;
-    CLI_TRY(load(request, context, matrices, timings, &product));
+    CLI_TRY(load(request, context, matrices, inputs, timings, &product));
     rowgemm_status status = multiply(request, context, product, timings);
     rowgemm_product_destroy(product);
     CLI_TRY(status);
     timings->total_seconds = MPI_Wtime() - began;
-    return tell(request, context, timings);
+    return tell(request, context, inputs, timings);
 }
 
 static rowgemm_status check(const cli_request *request, int *repeat) {
@@ -114,12 +130,14 @@ static rowgemm_status check(const cli_request *request, int *repeat) {
 
 static rowgemm_status run(const cli_request *request) {
     cli_timings timings = {.run_count = 1};
-    CLI_TRY(rowgemm_agree(MPI_COMM_WORLD, check(request, &timings.run_count)));
+    CLI_TRY(cli_agree(check(request, &timings.run_count)));
     timings.runs = calloc((size_t)timings.run_count, sizeof *timings.runs);
     rowgemm_matrix **matrices = calloc((size_t)request->operand_count + 1, sizeof *matrices);
-    rowgemm_status status = cli_agree_allocated(timings.runs && matrices, "the timings");
+    json_t *inputs = json_array();
+    rowgemm_status status = cli_agree_allocated(timings.runs && matrices && inputs, "the timings");
     if (status == ROWGEMM_OK && timings.runs && matrices)
-        status = work(request, matrices, &timings);
+        status = work(request, matrices, inputs, &timings);
+    json_decref(inputs);
     free(timings.runs);
     free((void *)matrices);
     return status;

@@ -71,13 +71,15 @@ static json_t *describe_rank(const rowgemm_context *context, const cli_run *medi
 static rowgemm_status gather(const cli_request *request, const json_t *mine, json_t *all) {
     size_t length = json_dumpb(mine, NULL, 0, JSON_COMPACT);
     int slot = (int)length + 1;
-    MPI_Allreduce(MPI_IN_PLACE, &slot, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+    CLI_TRY(cli_combine(&slot, 1, MPI_INT, MPI_MAX));
     int count = request->rank == 0 ? request->ranks : 0;
     char *texts = calloc((size_t)count + 1, (size_t)slot);
     rowgemm_status status = cli_agree_allocated(texts && length > 0, "the report");
     if (status == ROWGEMM_OK && texts) {
         (void)json_dumpb(mine, texts, length, JSON_COMPACT);
-        MPI_Gather(texts, slot, MPI_CHAR, texts + slot, slot, MPI_CHAR, 0, MPI_COMM_WORLD);
+        status = cli_gather(texts, slot, texts + slot);
+    }
+    if (status == ROWGEMM_OK && texts) {
         for (size_t rank = 1; rank <= (size_t)count; rank++)
             (void)json_array_append_new(all, json_loads(texts + rank * (size_t)slot, 0, NULL));
         status = cli_agree_allocated(json_array_size(all) == (size_t)count, "the report");
@@ -136,6 +138,16 @@ static void add_totals(json_t *report, const json_t *ranks) {
     }
 }
 
+json_t *cli_describe_input(const char *name, bool is_mask, const rowgemm_matrix *matrix) {
+    const rowgemm_source *source = rowgemm_matrix_source(matrix);
+    json_t *input = json_object();
+    put_text(input, "name", name);
+    put_text(input, "role", is_mask ? "mask" : "operand");
+    put_text(input, "format", source->format);
+    put_text(input, "path", source->path);
+    return input;
+}
+
 static void add_job(json_t *report, const cli_request *request, const rowgemm_context *context) {
     const rowgemm_setup *setup = rowgemm_context_setup(context);
     const rowgemm_statistics *statistics = rowgemm_context_statistics(context);
@@ -169,8 +181,9 @@ static void add_job(json_t *report, const cli_request *request, const rowgemm_co
     put_integer(report, "nnz", statistics->nnz);
     put(report, "verify",
         cli_switch(request, "verify")
-            ? json_pack("{sIsI}", "rows_projected", (json_int_t)statistics->rows_projected,
-                        "rows_recomputed", (json_int_t)statistics->rows_recomputed)
+            ? json_pack("{sIsIsb}", "rows_projected", (json_int_t)statistics->rows_projected,
+                        "rows_recomputed", (json_int_t)statistics->rows_recomputed,
+                        "values_checked", !statistics->values_unchecked)
             : json_null());
 }
 
@@ -197,9 +210,11 @@ static const cli_run *add_timings(json_t *report, cli_timings *timings) {
 }
 
 rowgemm_status cli_build_report(const cli_request *request, const rowgemm_context *context,
-                                cli_timings *timings, json_t **report) {
+                                json_t *inputs, cli_timings *timings, json_t **report) {
     *report = json_object();
     add_job(*report, request, context);
+    put(*report, "inputs", json_incref(inputs));
+    put(*report, "warnings", cli_warnings());
     json_t *mine = describe_rank(context, add_timings(*report, timings));
     json_t *ranks = json_array();
     rowgemm_status status = gather(request, *report ? mine : NULL, ranks);

@@ -17,9 +17,12 @@ typedef struct cli_timings {
     double read_seconds, prepare_seconds, write_seconds, total_seconds;
 } cli_timings;
 
+/* An item of the report's "inputs". */
+json_t *cli_describe_input(const char *name, bool is_mask, const rowgemm_matrix *matrix);
+
 /* Collective. Rank 0 gets the report of the context's latest product. Reorders the runs. */
 rowgemm_status cli_build_report(const cli_request *request, const rowgemm_context *context,
-                                cli_timings *timings, json_t **report);
+                                json_t *inputs, cli_timings *timings, json_t **report);
 
 /* Fails if the report could not be saved, or would replace one of the job's other files. */
 rowgemm_status cli_check_report(const cli_request *request);

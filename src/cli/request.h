@@ -2,15 +2,48 @@
 #ifndef ROWGEMM_CLI_REQUEST_H
 #define ROWGEMM_CLI_REQUEST_H
 
-#include "cli/cli.h"
+#include "cli/text.h"
+
+/* The command line, merged with the --config file. */
+typedef struct cli_request {
+    int operand_count;
+    const char **operands;
+    rowgemm_options *options; /* the library's */
+    json_t *settings;         /* every option that was set, by name, as text */
+    const char *command_line;
+    int rank, ranks;
+    const struct cli_command *main_command; /* whose options are often tried on the others */
+} cli_request;
+
+typedef struct cli_command {
+    const char *name;
+    const char *operands; /* as the usage line shows them */
+    const char *summary;
+    const char *examples; /* whole lines, indented by two spaces */
+    int min_operands, max_operands;
+    const char *const *library_options; /* names; ends with NULL */
+    const rowgemm_option *own_options;  /* ends with a NULL name; all get --config and --help */
+
+    /* Runs on every rank, after MPI has started, and returns the same status on each. main prints
+     * the message once and picks the exit status. */
+    rowgemm_status (*run)(const cli_request *request);
+} cli_command;
+
+/* An option's value; NULL if it was not set. */
+const char *cli_text(const cli_request *request, const char *name);
+bool cli_switch(const cli_request *request, const char *name);
+/* A whole number from 1 to `most`; `value` is left alone if the option was not set. */
+rowgemm_status cli_count(const cli_request *request, const char *name, int most, int *value);
+/* The first `count` operands. */
+json_t *cli_operand_names(const cli_request *request, int count);
 
 /* The command's own options, the library's that it takes, then --config. NULL past the last. */
 const rowgemm_option *cli_option_at(const cli_command *command, int index);
 /* NULL if the command takes none of that name. */
 const rowgemm_option *cli_option_named(const cli_command *command, const char *name);
 /* Fails with `unknown KIND "PREFIXname"` and the nearest of the command's options. */
-rowgemm_status cli_unknown_option(const cli_command *command, const char *kind, const char *prefix,
-                                  const char *name);
+rowgemm_status cli_unknown_option(const cli_request *request, const cli_command *command,
+                                  const char *kind, const char *prefix, const char *name);
 
 /* The edits that turn one word into the other. */
 int cli_edit_distance(const char *typed, const char *known);

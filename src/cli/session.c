@@ -1,9 +1,10 @@
 #include "cli/session.h"
 
-#include "cli/cli.h"
 #include "cli/progress.h"
+#include "cli/ranks.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* Ranks notice an interruption between steps. A step that takes longer than this is cut short. */
@@ -11,6 +12,8 @@ enum { GRACE_SECONDS = 5 };
 
 static rowgemm_context *_Atomic session;
 static volatile sig_atomic_t signalled;
+static struct sigaction before_crash[NSIG];
+static json_t *warnings;
 
 static void leave(int signal_number) {
     (void)signal_number;
@@ -29,6 +32,24 @@ static void interrupt(int signal_number) {
     signalled = 1;
 }
 
+/* Removes the unfinished output, and lets the signal do what it would have done. */
+static void crash(int signal_number, siginfo_t *cause, void *unused) {
+    (void)unused;
+    rowgemm_interrupt(session);
+    (void)sigaction(signal_number, &before_crash[signal_number], NULL);
+    /* A bad access happens again on return, which keeps its address for the next handler. */
+    if (cause->si_code <= 0 || signal_number == SIGTRAP || signal_number == SIGSYS)
+        (void)raise(signal_number);
+}
+
+/* A signal that MPI or a profiler already handles does not end the job, and stays theirs. */
+static void interrupt_if_fatal(int signal_number) {
+    struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
+    struct sigaction before;
+    if (sigaction(signal_number, NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+        (void)sigaction(signal_number, &action, NULL);
+}
+
 static void handle(int signal_number, void (*handler)(int)) {
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
     struct sigaction before;
@@ -42,9 +63,48 @@ void cli_catch_signals(void) {
     handle(SIGTERM, interrupt);
     handle(SIGINT, interrupt);
     handle(SIGHUP, interrupt);
+    static const int others[] = {SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU,  SIGVTALRM,
+                                 SIGPROF, SIGIO,   SIGPWR,  SIGSTKFLT};
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        interrupt_if_fatal(others[i]);
+    for (int real_time = SIGRTMIN; real_time <= SIGRTMAX; real_time++)
+        interrupt_if_fatal(real_time);
+    static const int crashes[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+    struct sigaction action = {.sa_sigaction = crash, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    for (size_t i = 0; i < sizeof crashes / sizeof *crashes; i++)
+        (void)sigaction(crashes[i], &action, &before_crash[crashes[i]]);
     /* So that a write past the file size limit, or to a closed pipe, fails with a cause. */
     handle(SIGXFSZ, SIG_IGN);
     handle(SIGPIPE, SIG_IGN);
+}
+
+rowgemm_status cli_set_provenance(const cli_request *request, int inputs) {
+    const char *mask = cli_text(request, "mask");
+    json_t *provenance =
+        json_pack("{so so so*}", "command", cli_json_text(request->command_line), "operands",
+                  cli_operand_names(request, inputs), "mask", mask ? cli_json_text(mask) : NULL);
+    char *text = json_dumps(provenance, 0);
+    rowgemm_status status = rowgemm_options_set(request->options, "provenance", text);
+    free(text);
+    json_decref(provenance);
+    return cli_agree(status);
+}
+
+static void warn(void *unused, const char *message) {
+    (void)unused;
+    json_t *text = cli_json_text(message);
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        if (json_equal(json_array_get(warnings, i), text)) {
+            json_decref(text);
+            return;
+        }
+    (void)json_array_append_new(warnings, text);
+    cli_progress_clear();
+    (void)fprintf(stderr, "rowgemm: warning: %s\n", message);
+}
+
+json_t *cli_warnings(void) {
+    return json_copy(warnings);
 }
 
 rowgemm_status cli_open(const cli_request *request, rowgemm_context **context) {
@@ -57,13 +117,15 @@ rowgemm_status cli_open(const cli_request *request, rowgemm_context **context) {
     const char *reason = rowgemm_context_setup(*context)->fallback_reason;
     if (reason)
         (void)fprintf(stderr, "rowgemm: using the CPU: %s\n", reason);
+    warnings = json_array();
+    rowgemm_context_set_warning(*context, warn, NULL);
     if (!cli_switch(request, "quiet"))
         cli_progress_start(*context);
     return ROWGEMM_OK;
 }
 
 rowgemm_status cli_open_cpu(const cli_request *request, rowgemm_context **context) {
-    CLI_TRY(rowgemm_agree(MPI_COMM_WORLD, rowgemm_options_set(request->options, "backend", "cpu")));
+    CLI_TRY(cli_agree(rowgemm_options_set(request->options, "backend", "cpu")));
     return cli_open(request, context);
 }
 
@@ -71,4 +133,5 @@ void cli_close(void) {
     rowgemm_context *context = session;
     session = NULL;
     rowgemm_context_destroy(context);
+    json_decref(warnings);
 }

@@ -1,8 +1,23 @@
-/* The job's one context, and the signals that interrupt it. */
+/* The job's one context, its warnings, and the signals that interrupt it. */
 #ifndef ROWGEMM_CLI_SESSION_H
 #define ROWGEMM_CLI_SESSION_H
 
+#include "cli/request.h"
+
 void cli_catch_signals(void);
+
+/* Collective. Has outputs record the command line, the first `inputs` operands and the mask. */
+rowgemm_status cli_set_provenance(const cli_request *request, int inputs);
+
+/* Collective. Makes the job's one context, which signals interrupt and main destroys. Announces a
+ * fall back to the CPU, and prints each warning once. */
+rowgemm_status cli_open(const cli_request *request, rowgemm_context **context);
+/* Likewise for a command that never needs a GPU. */
+rowgemm_status cli_open_cpu(const cli_request *request, rowgemm_context **context);
+
+/* On rank 0, a list of the warnings so far. */
+json_t *cli_warnings(void);
+
 /* Collective. Destroys the context of cli_open, if there is one. */
 void cli_close(void);
 

@@ -53,11 +53,11 @@ int cli_edit_distance(const char *typed, const char *known) {
     return row[length];
 }
 
-rowgemm_status cli_unknown_option(const cli_command *command, const char *kind, const char *prefix,
-                                  const char *name) {
-    if (cli_option_named(&cli_multiply, name))
-        return cli_fail(ROWGEMM_BAD_INPUT, "the %s \"%s%s\" is for multiply; see rowgemm %s --help",
-                        kind, prefix, name, command->name);
+rowgemm_status cli_unknown_option(const cli_request *request, const cli_command *command,
+                                  const char *kind, const char *prefix, const char *name) {
+    if (cli_option_named(request->main_command, name))
+        return cli_fail(ROWGEMM_BAD_INPUT, "the %s \"%s%s\" is for %s; see rowgemm %s --help", kind,
+                        prefix, name, request->main_command->name, command->name);
     const char *nearest = "";
     int least = INT_MAX;
     const rowgemm_option *option = NULL;
@@ -120,4 +120,11 @@ rowgemm_status cli_count(const cli_request *request, const char *name, int most,
                         name, most, text);
     *value = (int)count;
     return ROWGEMM_OK;
+}
+
+json_t *cli_operand_names(const cli_request *request, int count) {
+    json_t *names = json_array();
+    for (int i = 0; i < count; i++)
+        (void)json_array_append_new(names, cli_json_text(request->operands[i]));
+    return names;
 }

@@ -35,7 +35,22 @@ static void print_machine(const json_t *report) {
            real(report, "imbalance"));
 }
 
+/* An operand that is given twice is named once. */
+static void print_inputs(const json_t *inputs) {
+    for (size_t i = 0; i < json_array_size(inputs); i++) {
+        const json_t *input = json_array_get(inputs, i);
+        size_t first = 0;
+        while (!json_equal(json_array_get(inputs, first), input))
+            first++;
+        if (first < i)
+            continue;
+        printf("%-11s", text(input, "role"));
+        cli_print_source(text(input, "name"), text(input, "format"), text(input, "path"));
+    }
+}
+
 void cli_print_summary(const cli_request *request, const json_t *report) {
+    print_inputs(json_object_get(report, "inputs"));
     printf("result     %s x %s, %s entries, %s, %s\n", cli_number(whole(report, "rows")).text,
            cli_number(whole(report, "cols")).text, cli_number(whole(report, "nnz")).text,
            text(report, "type"), text(report, "semiring"));
@@ -51,7 +66,9 @@ void cli_print_summary(const cli_request *request, const json_t *report) {
            batches == 1 ? "" : "es", cli_bytes(whole(report, "peak_bytes")).text);
 
     const json_t *verify = json_object_get(report, "verify");
-    if (json_is_object(verify))
+    if (json_is_false(json_object_get(verify, "values_checked")))
+        printf("unverified order of all rows is right, but no value could be checked\n");
+    else if (json_is_object(verify))
         printf("verified   order of all rows, C.x on %s rows, %s rows recomputed\n",
                cli_number(whole(verify, "rows_projected")).text,
                cli_number(whole(verify, "rows_recomputed")).text);

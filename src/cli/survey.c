@@ -1,5 +1,7 @@
 #include "cli/survey.h"
 
+#include "cli/ranks.h"
+
 #include <math.h>
 
 static int64_t larger(int64_t a, int64_t b) {
@@ -40,19 +42,19 @@ static void survey_block(rowgemm_matrix *matrix, cli_survey *survey) {
     }
 }
 
-static void combine(void *values, int count, MPI_Op how) {
-    MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, how, MPI_COMM_WORLD);
+static rowgemm_status combine(void *values, int count, MPI_Op how) {
+    return cli_combine(values, count, MPI_INT64_T, how);
 }
 
-void cli_take_survey(rowgemm_matrix *matrix, cli_survey *survey) {
+rowgemm_status cli_take_survey(rowgemm_matrix *matrix, cli_survey *survey) {
     int64_t rows = rowgemm_matrix_rows(matrix);
     *survey = (cli_survey){.shortest_row = rows > 0 ? INT64_MAX : 0};
     size_plot((double)rows, (double)rowgemm_matrix_cols(matrix), survey);
     survey_block(matrix, survey);
-    combine(&survey->shortest_row, 1, MPI_MIN);
-    combine(&survey->longest_row, 1, MPI_MAX);
-    combine(&survey->lower_bandwidth, 1, MPI_MAX);
-    combine(&survey->upper_bandwidth, 1, MPI_MAX);
-    combine(survey->rows_in_class, CLI_LENGTH_CLASSES, MPI_SUM);
-    combine(survey->spy, CLI_SPY_ROWS * CLI_SPY_COLS, MPI_SUM);
+    CLI_TRY(combine(&survey->shortest_row, 1, MPI_MIN));
+    CLI_TRY(combine(&survey->longest_row, 1, MPI_MAX));
+    CLI_TRY(combine(&survey->lower_bandwidth, 1, MPI_MAX));
+    CLI_TRY(combine(&survey->upper_bandwidth, 1, MPI_MAX));
+    CLI_TRY(combine(survey->rows_in_class, CLI_LENGTH_CLASSES, MPI_SUM));
+    return combine(survey->spy, CLI_SPY_ROWS * CLI_SPY_COLS, MPI_SUM);
 }

@@ -16,6 +16,6 @@ typedef struct cli_survey {
 } cli_survey;
 
 /* Collective. The matrix is on the host. */
-void cli_take_survey(rowgemm_matrix *matrix, cli_survey *survey);
+rowgemm_status cli_take_survey(rowgemm_matrix *matrix, cli_survey *survey);
 
 #endif

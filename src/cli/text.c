@@ -1,5 +1,4 @@
-/* Messages, figures for people, and JSON text. */
-#include "cli/cli.h"
+#include "cli/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,18 +7,12 @@
 #include <string.h>
 
 rowgemm_status cli_fail(rowgemm_status status, const char *format, ...) {
-    char message[2048];
+    char message[CLI_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     return rowgemm_fail(status, message);
-}
-
-rowgemm_status cli_agree_allocated(bool allocated, const char *what) {
-    return rowgemm_agree(MPI_COMM_WORLD,
-                         allocated ? ROWGEMM_OK
-                                   : cli_fail(ROWGEMM_NO_MEMORY, "out of memory for %s", what));
 }
 
 cli_label cli_number(int64_t number) {
@@ -62,6 +55,10 @@ cli_label cli_seconds(double seconds) {
     return seconds < 1 ? three_digits(seconds * 1e3, "ms") : three_digits(seconds, "s");
 }
 
+void cli_print_source(const char *name, const char *format, const char *path) {
+    printf("%s as %s%s%s\n", name, format, path ? ", path " : "", path ? path : "");
+}
+
 /* The bytes of the UTF-8 character at `text`, or 0. Jansson is the judge of what is valid. */
 static size_t character_bytes(const char *text) {
     for (size_t bytes = 1; bytes <= 4 && text[bytes - 1]; bytes++) {
@@ -94,25 +91,6 @@ json_t *cli_json_text(const char *text) {
     string = json_stringn(escaped, length);
     free(escaped);
     return string;
-}
-
-json_t *cli_operand_names(const cli_request *request, int count) {
-    json_t *names = json_array();
-    for (int i = 0; i < count; i++)
-        (void)json_array_append_new(names, cli_json_text(request->operands[i]));
-    return names;
-}
-
-rowgemm_status cli_set_provenance(const cli_request *request, int inputs) {
-    const char *mask = cli_text(request, "mask");
-    json_t *provenance =
-        json_pack("{so so so*}", "command", cli_json_text(request->command_line), "operands",
-                  cli_operand_names(request, inputs), "mask", mask ? cli_json_text(mask) : NULL);
-    char *text = json_dumps(provenance, 0);
-    rowgemm_status status = rowgemm_options_set(request->options, "provenance", text);
-    free(text);
-    json_decref(provenance);
-    return rowgemm_agree(MPI_COMM_WORLD, status);
 }
 
 bool cli_dump_json(const json_t *value, FILE *file) {

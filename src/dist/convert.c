@@ -1,11 +1,13 @@
 #include "dist/convert.h"
 
+#include "core/memory.h"
 #include "dist/multiply.h"
 #include "dist/sorted.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 rg_type rg_choose_type(const rg_matrix *const *operands, int count, rg_semiring semiring) {
@@ -27,6 +29,58 @@ rg_type rg_choose_type(const rg_matrix *const *operands, int count, rg_semiring 
     if (integers > 0 && integers + patterns == count)
         return RG_I64;
     return complexes > 0 ? RG_C128 : RG_F64;
+}
+
+static bool exceeds_i64(const uint64_t *values, int64_t count) {
+    uint64_t bits = 0;
+    for (int64_t e = 0; e < count; e++)
+        bits |= values[e];
+    return bits > INT64_MAX;
+}
+
+/* Sets `found` if this rank's block has a u64 value that i64 cannot hold. */
+static rg_status look_for_large(const rg_matrix *matrix, int64_t *found) {
+    const rg_csr *block = &matrix->block;
+    if (matrix->type != RG_U64 || *found)
+        return RG_OK;
+    if (rg_matrix_on_host(matrix)) {
+        *found = exceeds_i64(block->values, block->nnz);
+        return RG_OK;
+    }
+    uint64_t *values = NULL;
+    RG_TRY(rg_host_alloc(block->nnz, sizeof *values, &values, "choosing the type"));
+    rg_status status = rg_move_bytes(NULL, values, matrix->home, block->values,
+                                     block->nnz * (int64_t)sizeof *values);
+    *found = status == RG_OK && exceeds_i64(values, block->nnz);
+    free(values);
+    return status;
+}
+
+static void warn_of_wrapping(const rg_team *team) {
+    rg_warn(team, "u64 values of 2^63 and over wrap to negative numbers in the product's type, "
+                  "i64; choose the type u64 or f64 to keep them positive");
+}
+
+rg_status rg_automatic_type(rg_team *team, const rg_matrix *const *operands, int count,
+                            rg_semiring semiring, rg_type *type) {
+    *type = rg_choose_type(operands, count, semiring);
+    bool any_signed = false, any_unsigned = false;
+    for (int i = 0; i < count; i++) {
+        any_signed |= operands[i]->type == RG_I64;
+        any_unsigned |= operands[i]->type == RG_U64;
+    }
+    if (*type != RG_I64 || !any_unsigned)
+        return RG_OK;
+    int64_t large = false;
+    rg_status status = RG_OK;
+    for (int i = 0; i < count && status == RG_OK; i++)
+        status = look_for_large(operands[i], &large);
+    RG_TRY(rg_agree_max(team, status, &large, 1));
+    if (large && any_signed)
+        warn_of_wrapping(team);
+    else if (large)
+        *type = RG_U64;
+    return RG_OK;
 }
 
 rg_status rg_check_semiring(rg_semiring semiring, rg_type type) {
@@ -104,12 +158,21 @@ static const char *store(rg_type type, void *values, int64_t e, number x) {
     }
 }
 
+static bool overflows_float(double x) {
+    return isinf((float)x) && isfinite(x);
+}
+
 rg_status rg_convert_values(const rg_team *team, const rg_matrix *matrix, rg_type type, void *to) {
     const rg_csr *block = &matrix->block;
+    if (matrix->type == RG_U64 && type == RG_I64 && exceeds_i64(block->values, block->nnz))
+        warn_of_wrapping(team);
     if (rg_type_is_integer(matrix->type) && rg_type_is_integer(type))
         return rg_move_bytes(NULL, to, NULL, block->values, block->nnz * (int64_t)sizeof(int64_t));
+    bool single = type == RG_F32 || type == RG_C64, overflowed = false;
     for (int64_t e = 0; e < block->nnz; e++) {
-        const char *fault = store(type, to, e, load(matrix->type, block->values, e));
+        number x = load(matrix->type, block->values, e);
+        overflowed |= single && (overflows_float(x.real) || overflows_float(x.imaginary));
+        const char *fault = store(type, to, e, x);
         if (!fault)
             continue;
         int64_t row = rg_count_below(block->offsets + 1, block->rows, e + 1);
@@ -119,5 +182,10 @@ rg_status rg_convert_values(const rg_team *team, const rg_matrix *matrix, rg_typ
                        rg_type_name(matrix->type), rg_type_name(type),
                        matrix->row_starts[team->rank] + row, rg_matrix_column(matrix, e), fault);
     }
+    if (overflowed)
+        rg_warn(team,
+                "finite values overflow to infinity in the product's type, %s; choose the "
+                "type %s to keep them",
+                rg_type_name(type), type == RG_F32 ? "f64" : "c128");
     return RG_OK;
 }

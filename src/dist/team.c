@@ -1,6 +1,9 @@
 #include "dist/team.h"
 
+#include "core/c_locale.h"
+
 #include <sched.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -15,6 +18,16 @@ static rg_status break_on_error(rg_team *team, int error) {
     return rg_fail(RG_COMM_FAILED, "MPI failed on rank %d: %s", team->rank, text);
 }
 
+static rg_status break_on_time_out(rg_team *team) {
+    team->broken = true;
+    locale_t callers = rg_enter_c_locale();
+    rg_status status =
+        rg_fail(RG_COMM_FAILED, "rank %d timed out after %g seconds of waiting for other ranks",
+                team->rank, team->timeout_seconds);
+    rg_leave_c_locale(callers);
+    return status;
+}
+
 rg_status rg_team_wait(rg_team *team, int posted, int count, MPI_Request *requests) {
     double start = MPI_Wtime();
     int error = posted;
@@ -25,12 +38,8 @@ rg_status rg_team_wait(rg_team *team, int posted, int count, MPI_Request *reques
         double waited = complete ? 0 : MPI_Wtime() - start;
         if (waited > SPINNING_SECONDS)
             sched_yield();
-        if (team->timeout_seconds > 0 && waited > team->timeout_seconds) {
-            team->broken = true;
-            return rg_fail(RG_COMM_FAILED,
-                           "rank %d timed out after %g seconds of waiting for other ranks",
-                           team->rank, team->timeout_seconds);
-        }
+        if (team->timeout_seconds > 0 && waited > team->timeout_seconds)
+            return break_on_time_out(team);
     }
     return error == MPI_SUCCESS ? RG_OK : break_on_error(team, error);
 }
@@ -55,6 +64,8 @@ static int start_round(rg_team *team) {
 static rg_status own_status(const rg_team *team, rg_status status) {
     if (status == RG_OK && team->broken)
         return rg_fail(RG_COMM_FAILED, "the ranks lost contact earlier");
+    if (status == RG_OK && team->diverged)
+        return rg_fail(RG_BAD_INPUT, "the ranks passed different arguments");
     if (status == RG_OK && team->interrupted)
         return rg_fail(RG_INTERRUPTED, "interrupted by a signal");
     return status;
@@ -94,19 +105,101 @@ static rg_status vote(rg_team *team, const rg_ballot *mine) {
     return RG_OK;
 }
 
+/* Returns the text's place, or -1 if the list is full. */
+static int add_warning(rg_warnings *list, const char *text) {
+    for (int i = 0; i < list->count; i++)
+        if (strcmp(list->texts[i], text) == 0)
+            return i;
+    if (list->count == RG_MAX_WARNINGS)
+        return -1;
+    (void)snprintf(list->texts[list->count], RG_MESSAGE_BYTES, "%s", text);
+    return list->count++;
+}
+
+void rg_warn(const rg_team *team, const char *format, ...) {
+    char text[RG_MESSAGE_BYTES];
+    locale_t callers = rg_enter_c_locale();
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    rg_leave_c_locale(callers);
+    if (team->warnings)
+        (void)add_warning(team->warnings, text);
+}
+
+static int64_t warning_vote(const rg_team *team) {
+    const rg_warnings *list = team->warnings;
+    return list && list->count > list->shared ? team->size - team->rank : 0;
+}
+
+/* One text a round, from the lowest rank that has any left. */
+static rg_status share_warnings(rg_team *team) {
+    rg_warnings *list = team->warnings;
+    while (team->ballot.warning > 0) {
+        char text[RG_MESSAGE_BYTES], *next = list->texts[list->shared];
+        memcpy(text, next, sizeof text);
+        MPI_Request request = MPI_REQUEST_NULL;
+        int posted = MPI_Ibcast(text, sizeof text, MPI_CHAR, team->size - (int)team->ballot.warning,
+                                team->comm, &request);
+        RG_TRY(rg_team_wait(team, posted, 1, &request));
+        int place = add_warning(list, text);
+        if (place > list->shared)
+            memcpy(list->texts[place], next, sizeof text);
+        memcpy(next, text, sizeof text);
+        list->shared++;
+        RG_TRY(vote(team, &(rg_ballot){.warning = warning_vote(team)}));
+    }
+    return RG_OK;
+}
+
+/* FNV-1a. */
+void rg_require_alike(rg_team *team, rg_argument kind, const void *bytes, size_t count) {
+    uint64_t hash = team->arguments[kind] ^ UINT64_C(0xcbf29ce484222325);
+    for (size_t i = 0; i < count; i++)
+        hash = (hash ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
+    team->arguments[kind] = hash;
+}
+
+/* NULL if the arguments were alike. */
+static const char *difference(const rg_ballot *ballot) {
+    static const char *const differences[RG_ARGUMENT_COUNT] = {
+        [RG_ARGUMENT_CALL] = "made different collective calls",
+        [RG_ARGUMENT_HANDLES] = "passed different operands, masks, products or plans",
+        [RG_ARGUMENT_NAMES] = "passed different names or paths",
+        [RG_ARGUMENT_OPTIONS] = "passed different options"};
+    for (int kind = 0; kind < RG_ARGUMENT_COUNT; kind++)
+        if (ballot->arguments[kind][0] != -ballot->arguments[kind][1])
+            return differences[kind];
+    return NULL;
+}
+
 rg_status rg_agree_max(rg_team *team, rg_status status, int64_t *values, int count) {
     status = own_status(team, status);
-    if (team->size == 1 || team->broken)
+    if (team->size == 1 && team->warnings)
+        team->warnings->shared = team->warnings->count;
+    if (team->size == 1 || team->broken || team->diverged)
         return status;
-    rg_ballot mine = {.failure = status == RG_OK || team->abandoned ? 0 : team->size - team->rank};
+    rg_ballot mine = {.failure = status == RG_OK || team->abandoned ? 0 : team->size - team->rank,
+                      .warning = warning_vote(team)};
+    for (int kind = 0; kind < RG_ARGUMENT_COUNT; kind++) {
+        mine.arguments[kind][0] = (int64_t)(team->arguments[kind] >> 1);
+        mine.arguments[kind][1] = -mine.arguments[kind][0];
+        team->arguments[kind] = 0;
+    }
     for (int i = 0; i < count; i++)
         mine.values[i] = values[i];
     RG_TRY(vote(team, &mine));
-    team->failure_agreed = team->ballot.failure > 0;
-    if (team->failure_agreed)
+    const char *differed = difference(&team->ballot);
+    team->diverged = differed;
+    team->failure_agreed = team->ballot.failure > 0 || differed;
+    if (team->ballot.failure > 0)
         return share_failure(team, status, team->size - (int)team->ballot.failure);
+    if (differed)
+        return rg_fail(RG_BAD_INPUT, "the ranks %s, which must be the same on all", differed);
     for (int i = 0; i < count; i++)
         values[i] = team->ballot.values[i];
+    RG_TRY(share_warnings(team));
     return status;
 }
 

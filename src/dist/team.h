@@ -9,12 +9,29 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { RG_MAX_AGREED_VALUES = 6 };
+enum { RG_MAX_AGREED_VALUES = 6, RG_MAX_WARNINGS = 16 };
+
+/* What all ranks must give a collective call alike. */
+typedef enum rg_argument {
+    RG_ARGUMENT_CALL, /* which call it is */
+    RG_ARGUMENT_HANDLES,
+    RG_ARGUMENT_NAMES,
+    RG_ARGUMENT_OPTIONS,
+    RG_ARGUMENT_COUNT
+} rg_argument;
+
+/* Distinct warnings. Every rank has the first `shared`; the rest wait for an agreement. */
+typedef struct rg_warnings {
+    int count, shared;
+    char texts[RG_MAX_WARNINGS][RG_MESSAGE_BYTES];
+} rg_warnings;
 
 /* One round of agreement. Its fields are combined by their maximum. */
 typedef struct rg_ballot {
     int64_t failure; /* 0, or higher for a lower failed rank */
+    int64_t warning; /* likewise for a rank with a warning to share */
     int64_t busy;
+    int64_t arguments[RG_ARGUMENT_COUNT][2]; /* each hash and its negative, to get both extremes */
     int64_t values[RG_MAX_AGREED_VALUES];
 } rg_ballot;
 
@@ -27,6 +44,12 @@ typedef struct rg_team {
     /* MPI failed or a wait timed out, so the ranks can no longer agree and this rank alone knows
      * why. Every later agreement fails at once, and the only safe MPI call is MPI_Abort. */
     bool broken;
+
+    rg_warnings *warnings;                 /* NULL to drop them */
+    uint64_t arguments[RG_ARGUMENT_COUNT]; /* hashes for the next agreement to compare */
+    /* They differed, so the ranks may be on different paths. Agreements fail at once, without
+     * waiting for others, until the call has ended and cleared this. */
+    bool diverged;
 
     bool failure_agreed; /* the latest agreement failed, so every rank is on its way out */
     bool polling, abandoned;
@@ -44,6 +67,14 @@ rg_status rg_agree_max(rg_team *team, rg_status status, int64_t *values, int cou
 /* Collective. Ends a series of steps that began by clearing failure_agreed, and that any rank may
  * have left early: it meets the others in whichever agreement they reach next. */
 rg_status rg_conclude(rg_team *team, rg_status status);
+
+/* Local. Has the next agreement fail unless every rank has added the same bytes. */
+void rg_require_alike(rg_team *team, rg_argument kind, const void *bytes, size_t count);
+
+/* Local, but not from worker threads. Warns the library's caller. The next agreement passes the
+ * text to all ranks; after a call's last agreement, all ranks must warn alike. Equal texts count
+ * once, so leave out what depends on the rank. */
+void rg_warn(const rg_team *team, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* For long local work; never blocks. Fails if this rank was interrupted or another has failed, and
  * restarts the time-out of those that wait. The next collective must be an agreement. */
