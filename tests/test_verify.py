@@ -169,6 +169,97 @@ def test_every_row_of_a_large_product_is_covered(tmp_path):
     assert {outcome["status"] for outcome in outcomes.values()} == {Status.WRONG_RESULT}
 
 
+def positive(rng, n, degree, kind, largest=1):
+    """As `gen:uniform`, whose values are in (0, 1]."""
+    matrix = from_rows(rng, [np.sort(rng.choice(n, degree, replace=False)) for _ in range(n)], n)
+    values = 1 - rng.random(matrix.nnz)
+    if kind[0] == "c":
+        values = values * np.exp(1j * rng.random(matrix.nnz))
+    return with_values(matrix, (largest * values).astype(DTYPES[kind]))
+
+
+def long_products(rng):
+    """Paths through these are far more than the scalar products that it takes to multiply them."""
+    yield "dense f32", ([positive(rng, 200, 200, "f32")] * 4, None, {})
+    yield "six f32", ([positive(rng, 300, 30, "f32")] * 6, None, {})
+    yield "twelve f64", ([positive(rng, 300, 30, "f64")] * 12, None, {})
+    for kind, semiring in ALGEBRAS:
+        if semiring != "or-and":
+            a = positive(rng, 30, 20, kind, 1000 if kind[0] in "iu" else 0.25)
+            yield f"24 {kind} {semiring}", ([a] * 24, None, {"semiring": semiring})
+    a, mask = positive(rng, 40, 30, "f32"), random_matrix(rng, 40, 40, 0.2)
+    yield "mask", ([a] * 12, mask, {"transpose-a": True, "transpose-b": True})
+    yield "pruned", ([a] * 12, mask, {"complement": True, "drop": 1, "top-k": 3})
+    row = sp.csr_matrix(1 - rng.random((1, 10**6), np.float32))
+    yield "long sum", ([row, row], None, {"transpose-b": True})
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_errors_are_found_in_long_chains_and_sums(tmp_path, ranks):
+    rng = np.random.default_rng(5)
+    cases = {}
+    for name, (operands, mask, options) in long_products(rng):
+        if ranks > 1 and name not in ("24 c64 plus-times", "mask", "pruned", "long sum"):
+            continue  # each step has many collectives, which are slow where ranks share cores
+        c = reference.product(operands, mask, options)[0]
+        at = rng.choice(np.flatnonzero(abs(c.data) >= np.median(abs(c.data))))
+        changed = np.where(np.arange(c.nnz) == at, 2 * c.data, c.data)
+        cases[name, "right"] = (operands, mask, options, c)
+        cases[name, "one entry"] = (operands, mask, options, with_values(c, changed))
+        if options.get("semiring") != "plus-pair":
+            doubled = with_values(operands[1], 2 * operands[1].data)
+            cases[name, "operand"] = ([operands[0], doubled, *operands[2:]], mask, options, c)
+    for (name, fault), outcome in verify(tmp_path, ranks, cases).items():
+        expected = Status.OK if fault == "right" else Status.WRONG_RESULT
+        assert outcome["status"] == expected, (name, fault, outcome)
+        if fault == "right":
+            assert outcome["recomputed"] > 0, name
+            assert not outcome["unchecked"], name
+
+
+@on(Setting("cpu", "mpi", 1), Setting("gpu", "mpi", 1))
+def test_the_sample_of_a_chain_follows_its_real_work(setting):
+    uniform, grid = "gen:uniform,n=300,degree=30", "gen:stencil27,n=16"
+    jobs = [
+        Job("min-plus", [uniform] * 6, {"semiring": "min-plus", "verify": True}),
+        Job("f32", [uniform] * 6, {"type": "f32", "verify": True}),
+        Job("thinned", [grid] * 5, {"verify": True}, via="count"),
+    ]
+    results = run(setting, jobs)
+    assert {n: r.message for n, r in results.items() if r.status != Status.OK} == {}
+    assert results["min-plus"].each("rows_recomputed")[0] == 300
+    assert results["f32"].each("rows_projected")[0] == 300
+    assert 100 < results["thinned"].each("rows_recomputed")[0] < 16**3 / 2
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_it_says_when_no_value_could_be_judged(tmp_path, ranks):
+    rng = np.random.default_rng(6)
+    huge, tiny = (positive(rng, 6, 3, "f32", largest) for largest in (1e30, 1e-30))
+    signed = sp.csr_matrix(rng.choice(np.float32([-0.1, 0.1]), (60, 60)))
+    one, nothing = sp.csr_matrix(np.float32([[1]])), sp.csr_matrix((1, 1), dtype=np.float32)
+    cancelling = [sp.csr_matrix([[1.0, -1.0]]), sp.csr_matrix([[0.1], [0.1]])]
+    # Operands, options, and then whether values are unchecked, rows projected and recomputed.
+    table = {
+        "overflow": ([huge] * 2, {}, (True, 0, 0)),
+        "underflow": ([tiny] * 2, {}, (True, 0, 0)),
+        "loose bound": ([signed] * 16, {}, (True, 0, 0)),
+        "beside an empty row": ([sp.block_diag([huge, nothing], "csr")] * 2, {}, (True, 1, 1)),
+        "beside a value": ([sp.block_diag([huge, one], "csr")] * 2, {}, (False, 1, 1)),
+        "cancels to zero": (cancelling, {}, (False, 1, 1)),
+        "empty": ([nothing] * 2, {}, (False, 1, 1)),
+        "bool": ([huge] * 2, {"semiring": "or-and"}, (False, 0, 6)),
+    }
+    cases = {
+        name: (operands, None, options, reference.product(operands, None, options)[0])
+        for name, (operands, options, _) in table.items()
+    }
+    for name, outcome in verify(tmp_path, ranks, cases).items():
+        assert outcome["status"] == Status.OK, (name, outcome)
+        found = outcome["unchecked"], outcome["projected"], outcome["recomputed"]
+        assert found == table[name][2], name
+
+
 def hard_values(rng, matrix, style):
     limits = np.finfo(matrix.dtype)
     scales = {
@@ -191,9 +282,11 @@ def test_no_false_alarms(setting):
     for kind in ("f32", "f64", "c64", "c128"):
         ordered = [{"semiring": "min-plus", "top-k": 4}, {"semiring": "max-times"}]
         for style in ("underflow", "overflow", "spread", "special"):
-            m = [hard_values(rng, random_matrix(rng, 25, 25, 0.2, kind), style) for _ in range(3)]
+            m = [hard_values(rng, random_matrix(rng, 25, 25, 0.2, kind), style) for _ in range(6)]
             for options in variants + ordered * (kind[0] == "f"):
-                jobs += [Job(f"{kind} {style} {n} {options}", m[:n], {**options}) for n in (2, 3)]
+                jobs += [
+                    Job(f"{kind} {style} {n} {options}", m[:n], {**options}) for n in (2, 3, 6)
+                ]
     a = random_matrix(rng, 30, 30, 0.3)
     wrapping = with_values(a, rng.integers(-(2**63), 2**63, a.nnz))
     wide = from_rows(rng, [[1, 2**33], [2**33], []], 2**34)
@@ -211,7 +304,8 @@ def test_no_false_alarms(setting):
         job.options["verify"] = True
     results = run(setting, jobs)
     assert {n: r.message for n, r in results.items() if r.status != Status.OK} == {}
-    assert all(r.each("rows_recomputed")[0] > 0 for n, r in results.items() if n != "empty")
+    judged = [r for n, r in results.items() if n != "empty" and "flow" not in n]
+    assert all(r.each("rows_recomputed")[0] > 0 for r in judged)
 
 
 @on(Setting("cpu", "mpi", 2))

@@ -16,8 +16,9 @@ struct rg_verifier {
     rg_verify_job job;
     rg_expectation expectation;
 
-    int64_t next_row, end_row, next_entry;
+    int64_t next_row, end_row, next_sample, next_entry;
     int64_t entries_seen, entries_promised;
+    int64_t entries_judged;  /* in the rows that either check judged; only 0 or not matters */
     rg_verify_result result; /* of this rank */
     char difference[RG_MESSAGE_BYTES];
 };
@@ -30,33 +31,42 @@ static rg_status begin(rg_sink *sink, const rg_result_layout *layout) {
     return rg_expect(v->team, &v->job, layout, &v->expectation);
 }
 
+static int64_t row_length(const rg_chunk *chunk, int64_t row) {
+    return chunk->block.offsets[row + 1] - chunk->block.offsets[row];
+}
+
 static rg_status check_every_row(rg_verifier *v, const rg_chunk *chunk) {
-    int64_t rows = chunk->block.rows, first_wrong = rows, rows_projected = 0;
+    int64_t rows = chunk->block.rows, first_wrong = rows, rows_judged = 0, entries_judged = 0;
 #pragma omp parallel for num_threads(v->job.threads) if (chunk->block.nnz >= PARALLEL_ENTRIES) schedule(dynamic, 1 + rows / v->job.threads / 16)                             \
-    reduction(min : first_wrong) reduction(+ : rows_projected)
+    reduction(min : first_wrong) reduction(+ : rows_judged, entries_judged)
     for (int64_t row = 0; row < rows; row++) {
-        bool projected = false;
-        if (row < first_wrong && rg_check_row(&v->expectation, chunk, row, &projected) != RG_OK)
+        bool judged = false;
+        if (row < first_wrong && rg_check_row(&v->expectation, chunk, row, &judged) != RG_OK)
             first_wrong = row;
-        rows_projected += projected;
+        rows_judged += judged;
+        entries_judged += judged ? row_length(chunk, row) : 0;
     }
-    v->result.rows_projected += rows_projected;
-    /* Again, because the message stayed on the thread that found it. */
+    v->result.rows_projected += rows_judged;
+    v->entries_judged += entries_judged;
+    /* Messages are thread-local, so check the wrong row again on this thread. */
     bool unused = false;
     return first_wrong < rows ? rg_check_row(&v->expectation, chunk, first_wrong, &unused) : RG_OK;
 }
 
 static rg_status compare_sampled_rows(rg_verifier *v, const rg_chunk *chunk) {
     const rg_table *sampled = &v->expectation.sampled, *entries = &v->expectation.entries;
-    for (; v->result.rows_recomputed < sampled->count; v->result.rows_recomputed++) {
-        int64_t row = sampled->cells[v->result.rows_recomputed].row, first = v->next_entry;
+    for (; v->next_sample < sampled->count; v->next_sample++) {
+        int64_t row = sampled->cells[v->next_sample].row, first = v->next_entry;
         if (row >= chunk->first_row + chunk->block.rows)
             break;
         while (v->next_entry < entries->count && entries->cells[v->next_entry].row == row)
             v->next_entry++;
         int64_t count = v->next_entry - first;
+        bool judged = false;
         RG_TRY(rg_compare_row(&v->expectation, chunk, row - chunk->first_row,
-                              count ? &entries->cells[first] : NULL, count));
+                              count ? &entries->cells[first] : NULL, count, &judged));
+        v->result.rows_recomputed += judged;
+        v->entries_judged += judged ? row_length(chunk, row - chunk->first_row) : 0;
     }
     return RG_OK;
 }
@@ -109,9 +119,13 @@ rg_status rg_verify_finish(rg_verifier *v, rg_verify_result *result) {
         status = rg_fail(status, "the product is wrong: %s (rows and columns count from 0)",
                          rg_message());
     RG_TRY(rg_agree(v->team, status));
-    int64_t rows[] = {v->result.rows_projected, v->result.rows_recomputed};
-    RG_TRY(rg_team_sum(v->team, rows, 2));
-    *result = (rg_verify_result){.rows_projected = rows[0], .rows_recomputed = rows[1]};
+    int64_t sums[] = {v->result.rows_projected, v->result.rows_recomputed, v->entries_seen,
+                      v->entries_judged};
+    RG_TRY(rg_team_sum(v->team, sums, 4));
+    *result = (rg_verify_result){.rows_projected = sums[0],
+                                 .rows_recomputed = sums[1],
+                                 .values_unchecked =
+                                     v->job.type != RG_BOOL && sums[2] > 0 && sums[3] == 0};
     return RG_OK;
 }
 

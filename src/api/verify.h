@@ -18,7 +18,7 @@ typedef struct rg_verify_job {
     int threads; /* that this rank may use */
 } rg_verify_job;
 
-/* Which checks ran, besides the order and range of every row's columns. */
+/* The rows that each check could judge. The order and range of columns are checked in all. */
 typedef struct rg_verify_result {
     int64_t rows_projected;  /* compared as C.x against A.(B.x) */
     int64_t rows_recomputed; /* compared entry by entry */
@@ -30,7 +30,7 @@ typedef struct rg_verifier rg_verifier;
 /* Keeps a copy of `job`; what it points to must last until the sink's `begin` has returned. */
 rg_status rg_verify_open(rg_team *team, const rg_verify_job *job, rg_verifier **verifier);
 
-/* Give this sink every row of the product. Its `append` keeps a difference for rg_verify_finish. */
+/* Give this sink every row of the product. A wrong row is reported by rg_verify_finish. */
 rg_sink *rg_verify_sink(rg_verifier *verifier);
 
 /* Collective. Fails with RG_WRONG_RESULT and the first difference. */

@@ -10,6 +10,7 @@ typedef struct rg_expectation {
     rg_pruning pruning;
     int64_t cols;
     int rank;
+    bool chain; /* there are more than two operands */
 
     bool projects;       /* whether C.x should equal A.(B.x) */
     rg_table projection; /* cell (rank, i) is element i of A.(B.x) */
@@ -23,13 +24,14 @@ rg_status rg_expect(rg_team *team, const rg_verify_job *job, const rg_result_lay
                     rg_expectation *expectation);
 void rg_expectation_clear(rg_expectation *expectation);
 
-/* These fail with RG_WRONG_RESULT. `row` counts from the chunk's first. */
+/* These fail with RG_WRONG_RESULT. `row` counts from the chunk's first. They set `judged` unless
+ * overflow or a loose rounding bound left every value of the row in doubt. */
 
-/* Order, range and C.x. Thread-safe. Sets `projected` if the rounding bound allowed the last. */
+/* Checks the columns' order and range and, where it applies, C.x. Thread-safe. */
 rg_status rg_check_row(const rg_expectation *expectation, const rg_chunk *chunk, int64_t row,
-                       bool *projected);
+                       bool *judged);
 /* Compares a row that passed rg_check_row with its `count` recomputed entries. */
 rg_status rg_compare_row(const rg_expectation *expectation, const rg_chunk *chunk, int64_t row,
-                         const rg_cell *entries, int64_t count);
+                         const rg_cell *entries, int64_t count, bool *judged);
 
 #endif

@@ -1,7 +1,6 @@
 /* Compares one row of the product with what was expected. */
 #include "api/verify_expect.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -68,7 +67,7 @@ static rg_number times_probe(const rg_arithmetic *arithmetic, const row_view *ro
 }
 
 rg_status rg_check_row(const rg_expectation *e, const rg_chunk *chunk, int64_t local_row,
-                       bool *projected) {
+                       bool *judged) {
     row_view row = view_of(chunk, local_row);
     RG_TRY(check_columns(&row, e->cols));
     const rg_cell *element = rg_table_find(&e->projection, e->rank, row.number);
@@ -80,11 +79,10 @@ rg_status rg_check_row(const rg_expectation *e, const rg_chunk *chunk, int64_t l
         return RG_OK;
 
     const rg_arithmetic *arithmetic = &e->arithmetic;
-    expected.slack += (double)(row.end - row.begin) * DBL_EPSILON;
     double bound = rg_tally_bound(arithmetic, &expected);
     rg_number found = times_probe(arithmetic, &row);
     bool finite = rg_number_is_finite(arithmetic, expected.value);
-    *projected = finite && isfinite(bound);
+    *judged = finite && rg_tally_can_judge(arithmetic, &expected, !e->chain);
     if (isinf(bound) || (finite ? rg_tally_allows(arithmetic, &expected, found)
                                 : !rg_number_is_finite(arithmetic, found)))
         return RG_OK;
@@ -109,7 +107,7 @@ static size_range size_of(const rg_arithmetic *arithmetic, rg_number value, doub
     return (size_range){size - doubt, size + doubt > arithmetic->largest ? INFINITY : size + doubt};
 }
 
-/* The last entry that top-k would keep among those that the row has. */
+/* The stored entry that top-k ranks last: the smallest, and of equals the one furthest right. */
 typedef struct weakest_entry {
     long double size;
     int64_t column;
@@ -156,17 +154,20 @@ static rg_status compare_value(const rg_arithmetic *arithmetic, const row_view *
 }
 
 rg_status rg_compare_row(const rg_expectation *e, const rg_chunk *chunk, int64_t local_row,
-                         const rg_cell *entries, int64_t count) {
+                         const rg_cell *entries, int64_t count, bool *judged) {
     row_view row = view_of(chunk, local_row);
     weakest_entry weakest = {INFINITY, -1};
     if (e->pruning.drop || e->pruning.top_k > 0)
         RG_TRY(check_survivors(e, &row, &weakest));
     int64_t at = row.begin;
+    *judged = row.begin == row.end;
     for (int64_t i = 0; i < count; i++) {
         const rg_cell *entry = &entries[i];
         int64_t column = at < row.end ? column_at(&row, at) : INT64_MAX;
         if (column < entry->index)
             break;
+        *judged = *judged || (column == entry->index &&
+                              rg_tally_can_judge(&e->arithmetic, &entry->tally, true));
         if (column == entry->index)
             RG_TRY(compare_value(&e->arithmetic, &row, at++, entry));
         else if (!may_be_pruned(e, &row, entry, &weakest))

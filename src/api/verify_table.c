@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Runs of neighbouring indices stay together, in one cache line; a probe steps past the run. */
+/* RUN consecutive indices hash to consecutive slots, for the cache; a collision skips them all. */
 enum { RUN = 16, FIRST_CAPACITY = 64 };
 
 static uint32_t *slot_of(const rg_table *table, int64_t row, int64_t index) {

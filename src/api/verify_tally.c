@@ -12,12 +12,11 @@ static bool is_single(rg_type type) {
     return type == RG_F32 || type == RG_C64;
 }
 
-rg_arithmetic rg_arithmetic_of(rg_type type, rg_semiring semiring, int factors) {
+rg_arithmetic rg_arithmetic_of(rg_type type, rg_semiring semiring) {
     return (rg_arithmetic){
         .type = type,
         .add = semirings[semiring].add,
         .multiply = semirings[semiring].multiply,
-        .factors = factors,
         .integer = rg_type_is_integer(type) || type == RG_BOOL,
         .is_complex = rg_type_is_complex(type),
         .epsilon = is_single(type) ? FLT_EPSILON : DBL_EPSILON,
@@ -101,55 +100,100 @@ static rg_number apply(const rg_arithmetic *arithmetic, rg_operation operation, 
     return (x.real < y.real) == (operation == RG_OP_MIN) ? x : y;
 }
 
+static double size_of(rg_number number) {
+    return number.imaginary == 0 ? fabs(number.real) : hypot(number.real, number.imaginary);
+}
+
 static double finite_size(const rg_arithmetic *arithmetic, rg_number number) {
-    if (arithmetic->integer || !rg_number_is_finite(arithmetic, number))
-        return 0;
-    return fabs(number.real) + fabs(number.imaginary);
+    return !arithmetic->integer && rg_number_is_finite(arithmetic, number) ? size_of(number) : 0;
 }
 
 rg_tally rg_tally_of(const rg_arithmetic *arithmetic, rg_number entry) {
-    double size = finite_size(arithmetic, entry);
-    return (rg_tally){.value = entry,
-                      .magnitude = size,
-                      .ceiling = 1 + size,
-                      .slack = arithmetic->epsilon * arithmetic->factors,
-                      .work = 1};
+    return (rg_tally){.value = entry, .magnitude = finite_size(arithmetic, entry), .terms = 1};
 }
 
-rg_tally rg_tally_extend(const rg_arithmetic *arithmetic, const rg_tally *tally, rg_number entry) {
+static double larger(double x, double y) {
+    return x > y ? x : y;
+}
+
+rg_tally rg_tally_times(const rg_arithmetic *arithmetic, const rg_tally *tally, rg_number entry) {
     rg_number value = apply(arithmetic, arithmetic->multiply, tally->value, entry);
     if (arithmetic->multiply != RG_OP_TIMES || arithmetic->add != RG_OP_PLUS)
         return rg_tally_of(arithmetic, rounded(arithmetic, value));
     double size = finite_size(arithmetic, entry);
     return (rg_tally){.value = value,
                       .magnitude = tally->magnitude * size,
-                      .ceiling = tally->ceiling * (1 + size),
-                      .slack = tally->slack,
-                      .work = tally->work + 1};
+                      .error =
+                          tally->error == 0 ? 0 : tally->error * size + DBL_MIN, /* 0 means exact */
+                      .terms = 1,
+                      .work = tally->work + 1,
+                      .peak = (1 + tally->peak) * size,
+                      .gain = larger(tally->magnitude, tally->gain)};
 }
 
 void rg_tally_add(const rg_arithmetic *arithmetic, rg_tally *sum, const rg_tally *term) {
-    if (sum->work == 0) {
+    if (sum->terms == 0) {
         *sum = *term;
         return;
     }
     sum->value = apply(arithmetic, arithmetic->add, sum->value, term->value);
     sum->magnitude += term->magnitude;
-    sum->ceiling += term->ceiling;
-    sum->slack += term->slack;
+    sum->error += term->error;
+    sum->terms += term->terms;
     sum->work += term->work;
+    sum->peak += term->peak;
+    sum->gain = larger(sum->gain, term->gain);
 }
 
-/* n roundings change a term by a factor under exp(n epsilon / 2), here and again in the kernel;
- * the rest of the margin covers complex arithmetic. A kernel may flush subnormal results to 0. */
+/* Spare roundings in each step, for the conversion of its operands. */
+enum { MARGIN = 8 };
+
+/* In any order, a sum of n scalar products is off by at most n epsilon / 2 of its terms'
+ * magnitudes, or three times that if they are complex. It happens in the kernel, and here in
+ * double. */
+static double relative_error(const rg_arithmetic *arithmetic, double terms) {
+    return terms * (arithmetic->is_complex ? 1.5 : 0.5) * (arithmetic->epsilon + DBL_EPSILON);
+}
+
+/* A kernel may flush subnormal results to 0, and a complex term takes eight operations. */
+static double underflow(const rg_arithmetic *arithmetic, double terms) {
+    return 8 * terms * arithmetic->tiniest;
+}
+
 double rg_tally_bound(const rg_arithmetic *arithmetic, const rg_tally *tally) {
     if (arithmetic->integer || arithmetic->add != RG_OP_PLUS)
         return 0;
-    double margin = 8.0 * arithmetic->factors;
-    double growth = expm1(2 * tally->slack + margin * arithmetic->epsilon);
-    if (!(tally->ceiling * (1 + growth) < arithmetic->largest / 2))
-        return INFINITY;
-    return growth * tally->magnitude + (1 + growth) * margin * arithmetic->tiniest * tally->ceiling;
+    double bound =
+        tally->error + underflow(arithmetic, tally->terms) +
+        relative_error(arithmetic, tally->terms + MARGIN) * (tally->magnitude + tally->error);
+    return tally->magnitude + bound < arithmetic->largest / 2 ? bound : INFINITY;
+}
+
+void rg_tally_carry(const rg_arithmetic *arithmetic, rg_tally *entry) {
+    entry->error = rg_tally_bound(arithmetic, entry);
+    entry->magnitude = finite_size(arithmetic, entry->value);
+}
+
+/* The first step's rounding is left to rg_tally_bound. `own` is that of A.(B.x) and C.x. */
+void rg_tally_finish_projection(const rg_arithmetic *arithmetic, rg_tally *element, int steps,
+                                double later_terms) {
+    double terms = fmin(later_terms, element->work) + MARGIN * (steps - 1);
+    double own = 2 * element->work * DBL_EPSILON;
+    double growth = expm1(relative_error(arithmetic, terms) + own);
+    double lost = underflow(arithmetic, element->work) * (element->gain + element->peak);
+    double peak =
+        (element->peak + lost) * (1 + growth) * (1 + relative_error(arithmetic, element->terms));
+    element->error = peak < arithmetic->largest / 2
+                         ? growth * element->magnitude + (1 + growth) * lost
+                         : INFINITY;
+}
+
+/* Under a third of the value, the bound cannot let twice the value pass. */
+bool rg_tally_can_judge(const rg_arithmetic *arithmetic, const rg_tally *tally, bool one_step) {
+    double bound = rg_tally_bound(arithmetic, tally);
+    return isfinite(bound) &&
+           (bound == 0 || tally->magnitude == 0 || !(3 * bound >= size_of(tally->value)) ||
+            (one_step && bound < 0x1p-16 * tally->magnitude));
 }
 
 bool rg_tally_allows(const rg_arithmetic *arithmetic, const rg_tally *tally, rg_number found) {
@@ -160,10 +204,9 @@ bool rg_tally_allows(const rg_arithmetic *arithmetic, const rg_tally *tally, rg_
     if (isinf(bound))
         return true;
     if (rg_number_is_finite(arithmetic, expected))
-        return fabs(found.real - expected.real) + fabs(found.imaginary - expected.imaginary) <=
-               bound;
-    /* Whether these give Inf or NaN depends on how the terms are grouped. */
-    if (arithmetic->is_complex || (arithmetic->factors > 2 && arithmetic->add == RG_OP_PLUS))
+        return hypot(found.real - expected.real, found.imaginary - expected.imaginary) <= bound;
+    /* Here rounding or the grouping of terms decides between Inf, -Inf and NaN. */
+    if (arithmetic->is_complex || tally->error != 0)
         return !rg_number_is_finite(arithmetic, found);
     return isnan(expected.real) ? isnan(found.real) : found.real == expected.real;
 }

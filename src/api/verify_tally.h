@@ -17,7 +17,6 @@ typedef enum rg_operation {
 typedef struct rg_arithmetic {
     rg_type type;
     rg_operation add, multiply;
-    int factors;
     bool integer, is_complex;
     double epsilon, tiniest, largest; /* of the type; tiniest is the least normal number */
 } rg_arithmetic;
@@ -29,18 +28,20 @@ typedef union rg_number {
     uint64_t integer;
 } rg_number;
 
-/* A sum over paths through the factors. All zeros is the empty sum. */
+/* A sum of terms: an entry of a product, or an element of A.(B.x). All zeros is the empty sum. */
 typedef struct rg_tally {
     rg_number value;
-    double magnitude; /* the same sum over absolute values */
-    /* The same sum over 1 + |finite value|. In whatever order the factors are multiplied, it bounds
-     * every partial result, and how much an underflow in one can grow. */
-    double ceiling;
-    double slack; /* epsilon for each rounding that one term may go through */
-    double work;  /* scalar products */
+    double magnitude; /* the sum of the terms' magnitudes */
+    double error;     /* how far a kernel's terms may be from these, before it rounds their sum */
+    double terms;
+    /* The rest are for element i of A.(B.x). It is computed from right to left, and has to bound
+     * what happens to row i when the kernels go from left to right. */
+    double work; /* at least the row's scalar products */
+    double peak; /* at least the magnitude of the row, after any step */
+    double gain; /* the most by which later steps can multiply an error in one entry */
 } rg_tally;
 
-rg_arithmetic rg_arithmetic_of(rg_type type, rg_semiring semiring, int factors);
+rg_arithmetic rg_arithmetic_of(rg_type type, rg_semiring semiring);
 
 /* values[at] of any type but bool, in double precision. */
 static inline rg_number rg_floating_load(rg_type stored, const void *values, int64_t at) {
@@ -72,14 +73,24 @@ long double rg_number_modulus(const rg_arithmetic *arithmetic, rg_number number)
 enum { RG_NUMBER_TEXT_BYTES = 64 };
 const char *rg_number_text(const rg_arithmetic *arithmetic, rg_number number, char *text);
 
-/* The path through one entry. */
+/* A sum of one exact term. */
 rg_tally rg_tally_of(const rg_arithmetic *arithmetic, rg_number entry);
-/* The paths of `tally`, each continued through one more entry. */
-rg_tally rg_tally_extend(const rg_arithmetic *arithmetic, const rg_tally *tally, rg_number entry);
+/* The term that is the scalar product of `tally` and `entry`. */
+rg_tally rg_tally_times(const rg_arithmetic *arithmetic, const rg_tally *tally, rg_number entry);
 void rg_tally_add(const rg_arithmetic *arithmetic, rg_tally *sum, const rg_tally *term);
+
+/* Turns a finished entry into the input of a chain's next step. */
+void rg_tally_carry(const rg_arithmetic *arithmetic, rg_tally *entry);
+/* Sets the error of a finished element of A.(B.x), for a chain of `steps` multiplications. The
+ * longest sums of the steps after the first have `later_terms` terms in all. */
+void rg_tally_finish_projection(const rg_arithmetic *arithmetic, rg_tally *element, int steps,
+                                double later_terms);
 
 /* How far a correct result can be from the tally's value: infinite if it may have overflowed. */
 double rg_tally_bound(const rg_arithmetic *arithmetic, const rg_tally *tally);
+/* Whether the bound is tight enough for a comparison to mean something. `one_step` says that the
+ * magnitude is that of a single sum, and so a fair scale for a value that cancels. */
+bool rg_tally_can_judge(const rg_arithmetic *arithmetic, const rg_tally *tally, bool one_step);
 bool rg_tally_allows(const rg_arithmetic *arithmetic, const rg_tally *tally, rg_number found);
 
 /* The finaliser of SplitMix64. */

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_OPERANDS = 4, MASK = MOST_OPERANDS, CLAIM, MATRICES, CHUNK_ROWS = 7 };
+enum { MOST_OPERANDS = 24, MASK = MOST_OPERANDS, CLAIM, MATRICES, CHUNK_ROWS = 7 };
 
 static const char *text_at(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));
@@ -99,10 +99,10 @@ int main(int argc, char **argv) {
     for (size_t i = 0; i < json_array_size(cases); i++) {
         rg_verify_result result = {0};
         rg_status status = verify(&team, json_array_get(cases, i), &result);
-        json_t *outcome = json_pack("{si ss sI sI}", "status", status, "message",
-                                    status == RG_OK ? "" : rg_message(), "projected",
-                                    (json_int_t)result.rows_projected, "recomputed",
-                                    (json_int_t)result.rows_recomputed);
+        json_t *outcome = json_pack(
+            "{si ss sI sI sb}", "status", status, "message", status == RG_OK ? "" : rg_message(),
+            "projected", (json_int_t)result.rows_projected, "recomputed",
+            (json_int_t)result.rows_recomputed, "unchecked", result.values_unchecked);
         if (team.rank == 0 && json_dumpf(outcome, stdout, 0) == 0)
             printf("\n");
         json_decref(outcome);
