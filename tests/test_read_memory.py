@@ -3,8 +3,9 @@
 import os
 
 import h5py
+import pytest
 from formats import save_anndata, save_binsparse
-from launch import started
+from launch import only_error, rowgemm, started
 from matrices import from_entries
 
 BANNER = "%%MatrixMarket matrix coordinate real general"
@@ -34,3 +35,16 @@ def test_a_wide_matrix_takes_little_memory_in_every_sparse_layout(tmp_path):
     baseline = peak_megabytes("convert", "gen:dense,n=1", tmp_path / "out.h5")
     for name in names:
         assert peak_megabytes("convert", name, tmp_path / "out.h5") < baseline + 50, name
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_rows_whose_offsets_exceed_the_budget_are_refused_before_reading(ranks, tmp_path):
+    rows = 2 * 10**9
+    (tmp_path / "a.mtx").write_text(f"{BANNER}\n{rows} {rows} 2\n1 1 1\n{rows} 5 2\n")
+    listed = save_binsparse(tmp_path / "a.h5", SMALL, "DCSR", shape=[rows, rows])
+    needed = 8 * (-(-rows // ranks) + 1)
+    for name in (tmp_path / "a.mtx", listed, f"gen:uniform,n={rows},degree=0"):
+        flags = ["--backend", "cpu", "--memory", "100M", "-o", tmp_path / "out.h5"]
+        error = only_error(rowgemm("multiply", name, name, *flags, ranks=ranks, status=1))
+        assert error.startswith(str(name))
+        assert f"a budget of at least {needed} bytes is needed, and it is 104857600" in error

@@ -169,7 +169,7 @@ rg_status rg_watch_compare(rg_team *team, rg_status status, rg_watch *watch) {
         status =
             rg_fail(RG_BAD_INPUT, "a file that other ranks read is missing or is no plain file");
     RG_CHECK(rg_agree_blaming(team, status));
-    for (; watch->compared < watch->count; watch->compared++)
+    for (; self.checksums && watch->compared < watch->count; watch->compared++)
         RG_CHECK(rg_watch_locate(compare_file(&self, &watch->files[watch->compared]), watch,
                                  watch->compared));
 done:
