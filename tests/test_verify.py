@@ -331,4 +331,15 @@ def test_the_command_exits_with_3_and_writes_nothing(tmp_path):
     assert only_error(done).startswith("the product is wrong: row 0 ")
     assert not out.exists()
     rowgemm(*arguments, "--report", report, ranks=2)
-    assert json.loads(report.read_text())["verify"] == {"rows_projected": 8, "rows_recomputed": 8}
+    checked = {"rows_projected": 8, "rows_recomputed": 8, "values_checked": True}
+    assert json.loads(report.read_text())["verify"] == checked
+
+
+def test_the_command_does_not_call_an_overflowed_product_verified(tmp_path):
+    a = write_binsparse(tmp_path / "a.h5", sp.csr_matrix(np.full((4, 4), 1e200)))
+    report = tmp_path / "report.json"
+    done = rowgemm("multiply", a, a, "--backend", "cpu", "--verify", "--report", report)
+    assert "\nunverified " in done.stdout
+    assert "\nverified " not in done.stdout
+    unchecked = {"rows_projected": 0, "rows_recomputed": 0, "values_checked": False}
+    assert json.loads(report.read_text())["verify"] == unchecked
