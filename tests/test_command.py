@@ -12,7 +12,14 @@ import pytest
 import reference
 import scipy.io
 from launch import ROOT, Setting, gpu_count, on, only_error, rowgemm
-from matrices import from_entries, from_rows, random_matrix, read_binsparse, write_binsparse
+from matrices import (
+    from_entries,
+    from_rows,
+    random_matrix,
+    read_binsparse,
+    with_values,
+    write_binsparse,
+)
 
 MESH = "gen:poisson2d,n=20"
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
@@ -152,6 +159,19 @@ def test_a_warning_is_one_line_even_when_quiet_and_is_in_the_report(tmp_path):
     assert warnings_of(done) == report["warnings"]
     report, done = report_of(tmp_path, a, a)
     assert warnings_of(done) == report["warnings"] == []
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_result_with_no_value_checked_is_unverified(tmp_path, ranks):
+    """Every value of the product overflows."""
+    huge = with_values(random_matrix(np.random.default_rng(7), 4, 4, 1), np.full(16, 1e30, "f4"))
+    a = write_binsparse(tmp_path / "a.h5", huge)
+    report, done = report_of(tmp_path, a, a, "--verify", ranks=ranks)
+    assert report["verify"]["values_checked"] is False
+    assert re.findall(r"(?m)^(?:un)?verified", done.stdout) == ["unverified"]
+    assert "no value could be checked" in done.stdout
+    assert ["unverified" in text for text in warnings_of(done)] == [True]
+    assert report["warnings"] == warnings_of(done)
 
 
 def test_estimate_chooses_the_type_as_multiply_does(tmp_path):

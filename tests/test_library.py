@@ -130,7 +130,9 @@ def test_calls_in_a_locale_with_a_decimal_comma(tmp_path):
     make = ["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de_DE"]
     if not shutil.which("localedef") or subprocess.run(make, check=False).returncode != 0:
         pytest.skip("localedef cannot make de_DE: install the locales package")
-    done = launch("tests/calls", "cpu", "de_DE", ranks=2, env={"LOCPATH": str(tmp_path)})
+    # glibc leaks its copy of LOCPATH when p11-kit, which HDF5 may load, asks for a locale.
+    env = {"LOCPATH": str(tmp_path), "LSAN_OPTIONS": "detect_leaks=0"}
+    done = launch("tests/calls", "cpu", "de_DE", ranks=2, env=env)
     assert (done.returncode, done.stdout) == (0, "passed\n"), done.stderr
 
 
