@@ -6,10 +6,12 @@
 #include "dist/sorted.h"
 #include "io/collective.h"
 #include "io/decimal.h"
+#include "io/file.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -145,9 +147,13 @@ static rg_status finish(rg_writer *writer) {
     rg_section *body = writer->sections, header = {.spool = -1};
     bool spooled = body->spool >= 0;
     rg_status status = writer->team->rank == 0 && spooled ? start_draft(writer, &header) : RG_OK;
-    RG_TRY(rg_output_join(&writer->output, status));
+    RG_TRY(rg_agree(writer->team, status));
     int64_t before = 0, size = 0;
     RG_TRY(rg_team_prefix(writer->team, header.position + body->position, &before, &size));
+    /* The draft gets its full size first: an NFS client may keep the size that it saw last. */
+    if (writer->team->rank == 0 && ftruncate(writer->output.file, size) != 0)
+        status = rg_write_failed();
+    RG_TRY(rg_output_join(&writer->output, status));
     return spooled ? rg_section_unspool(writer, body, before + header.position, rg_section_write)
                    : RG_OK;
 }
