@@ -191,8 +191,8 @@ rowgemm_status rowgemm_list_contents(rowgemm_context *context, const char *name,
 rowgemm_status rowgemm_matrix_copy(const rowgemm_matrix *matrix, rowgemm_location location,
                                    rowgemm_matrix **copy);
 
-/* Collective. The file appears whole or not at all. Reads the options format, binsparse-version
- * and provenance. */
+/* Collective. The file appears whole or not at all. Reads the options format, binsparse-version,
+ * provenance and verify. */
 rowgemm_status rowgemm_matrix_write(const rowgemm_matrix *matrix, const char *path,
                                     const rowgemm_options *options);
 

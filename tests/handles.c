@@ -185,6 +185,8 @@ static void test_null_arguments(rowgemm_matrix *a, rowgemm_product *product, row
     REFUSED(rowgemm_check_output(LOST(context), "a.h5", NULL), "NULL");
     REFUSED(rowgemm_estimate(LOST(a), a, NULL, 1, 1 << 30, &json), "NULL");
     REFUSED(rowgemm_estimate(a, a, NULL, 1, 1 << 30, LOST(&json)), "NULL");
+    REFUSED(rowgemm_doctor(LOST(context), NULL, &json), "NULL");
+    REFUSED(rowgemm_doctor(context, NULL, LOST(&json)), "NULL");
     REFUSED(rowgemm_context_create(MPI_COMM_WORLD, NULL, NULL, LOST(&other)), "NULL");
     EXPECT(!c && !other && !no_product && !no_plan && !json);
 

@@ -5,7 +5,7 @@ import os
 import socket
 
 import pytest
-from faulty_network import faulty_network
+from formats import preloading
 from launch import Setting, on, only_error, rowgemm
 
 
@@ -61,7 +61,9 @@ def test_a_folder_that_cannot_be_written_is_an_error(tmp_path):
 
 def test_a_transport_that_changes_data_is_an_error(tmp_path):
     flags = ["--backend", "cpu"]
-    result, findings = doctor(tmp_path, *flags, ranks=2, env=faulty_network(tmp_path), status=1)
+    result, findings = doctor(
+        tmp_path, *flags, ranks=2, env=preloading("corrupt_message", tmp_path), status=1
+    )
     assert result["transports"]["mpi"]["outcome"] == "fails"
     assert "got other data" in findings["transport-failed"]["message"]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import reference
 import scipy.sparse as sp
-from faulty_network import faulty_network
+from formats import preloading
 from harness import Job, Status, check, run
 from launch import Setting, launch, on, only_error, rowgemm
 from matrices import (
@@ -327,7 +327,7 @@ def test_the_command_exits_with_3_and_writes_nothing(tmp_path):
     b = write_binsparse(tmp_path / "b.h5", sp.csr_matrix(np.full((8, 8), 3.25)))
     out, report = tmp_path / "c.h5", tmp_path / "report.json"
     arguments = ["multiply", a, b, "--backend", "cpu", "--verify", "-o", out]
-    done = rowgemm(*arguments, ranks=2, env=faulty_network(tmp_path), status=3)
+    done = rowgemm(*arguments, ranks=2, env=preloading("corrupt_message", tmp_path), status=3)
     assert only_error(done).startswith("the product is wrong: row 0 ")
     assert not out.exists()
     rowgemm(*arguments, "--report", report, ranks=2)

@@ -109,13 +109,16 @@ static rg_status describe(const rowgemm_setup *setup, const rg_facts *facts, cha
 }
 
 rowgemm_status rowgemm_doctor(rowgemm_context *context, const char *directory, char **json) {
+    if (json)
+        *json = NULL;
+    RG_ENTER(context, json ? NULL : "the place for the text");
+    rg_require_same_name(context, directory && directory[0] ? directory : ".");
     rg_team *team = &context->team;
     rg_status status = RG_OK;
     rg_rank_facts self, *per_rank = NULL;
     rg_facts facts = {.ranks = team->size,
                       .launched_ranks = count_launched_ranks(),
                       .fallback_reason = context->setup.fallback_reason};
-    *json = NULL;
     look_around(context, &self);
     RG_CHECK(rg_agree(team, rg_host_alloc(team->size, sizeof self, &per_rank, "the ranks' facts")));
     RG_CHECK(rg_team_allgather(team, (const int64_t *)&self, sizeof(self) / (sizeof(int64_t)),

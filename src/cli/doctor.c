@@ -96,15 +96,14 @@ static rowgemm_status show(const cli_request *request, const char *json) {
 
 static rowgemm_status run(const cli_request *request) {
     if (!rowgemm_options_get(request->options, "timeout"))
-        CLI_TRY(rowgemm_agree(MPI_COMM_WORLD,
-                              rowgemm_options_set(request->options, "timeout", DEFAULT_TIMEOUT)));
+        CLI_TRY(cli_agree(rowgemm_options_set(request->options, "timeout", DEFAULT_TIMEOUT)));
     rowgemm_context *context = NULL;
     char *json = NULL;
     CLI_TRY(cli_open(request, &context));
     CLI_TRY(rowgemm_doctor(context, cli_text(request, "directory"), &json));
     rowgemm_status status = request->rank == 0 ? show(request, json) : ROWGEMM_OK;
     free(json);
-    return rowgemm_agree(MPI_COMM_WORLD, status);
+    return cli_agree(status);
 }
 
 const cli_command cli_doctor = {

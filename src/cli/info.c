@@ -132,7 +132,7 @@ static rowgemm_status run(const cli_request *request) {
     cli_survey survey = {0};
     rowgemm_contents found = *contents;
     rowgemm_status status = ROWGEMM_OK;
-    int readable = contents->chosen || contents->count <= 1;
+    int readable = contents->chosen || contents->count == 0;
     /* Hosts may have different files of this name, which reading then refuses. */
     CLI_TRY(cli_combine(&readable, 1, MPI_INT, MPI_MAX));
     if (readable) {

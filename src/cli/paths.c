@@ -93,6 +93,6 @@ rowgemm_status cli_check_output(const cli_request *request, int inputs, rowgemm_
                                 const char *path) {
     rowgemm_status status =
         request->rank == 0 ? check_output_name(request, inputs, path) : ROWGEMM_OK;
-    CLI_TRY(rowgemm_agree(MPI_COMM_WORLD, status));
+    CLI_TRY(cli_agree(status));
     return rowgemm_check_output(context, path, request->options);
 }

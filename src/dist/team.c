@@ -20,12 +20,8 @@ static rg_status break_on_error(rg_team *team, int error) {
 
 static rg_status break_on_time_out(rg_team *team) {
     team->broken = true;
-    locale_t callers = rg_enter_c_locale();
-    rg_status status =
-        rg_fail(RG_COMM_FAILED, "rank %d timed out after %g seconds of waiting for other ranks",
-                team->rank, team->timeout_seconds);
-    rg_leave_c_locale(callers);
-    return status;
+    return rg_fail(RG_COMM_FAILED, "rank %d timed out after %g seconds of waiting for other ranks",
+                   team->rank, team->timeout_seconds);
 }
 
 rg_status rg_team_wait(rg_team *team, int posted, int count, MPI_Request *requests) {

@@ -5,7 +5,6 @@
 #include "io/blame.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -29,14 +28,11 @@ static rg_status check_memory(rg_team *team, const rg_row_block *block, double e
     double most = confined ? allowed : installed;
     if (rank_bytes * node_ranks <= most)
         return RG_OK;
-    /* Tenths are printed apart, as the decimal point of %.1f is the locale's. */
-    double needed = round(10 * rank_bytes * node_ranks / gib), had = round(10 * most / gib);
     return rg_fail(RG_BAD_INPUT,
-                   "%" PRId64 " rows and %.0f entries need %.0f.%.0f GiB of memory on a node %s "
-                   "%.0f.%.0f GiB; if those sizes are right, %s",
-                   block->shape.rows, entries, floor(needed / 10), fmod(needed, 10),
-                   confined ? "where the job's cgroup allows" : "that has", floor(had / 10),
-                   fmod(had, 10),
+                   "%" PRId64 " rows and %.0f entries need %.1f GiB of memory on a node %s "
+                   "%.1f GiB; if those sizes are right, %s",
+                   block->shape.rows, entries, rank_bytes * node_ranks / gib,
+                   confined ? "where the job's cgroup allows" : "that has", most / gib,
                    confined ? "ask for more memory or use more nodes" : "use more nodes");
 }
 
