@@ -7,7 +7,7 @@
 
 /* The scalar products of one row of C: entries [begin, end) of A, each times its row of B. */
 typedef struct rg_terms {
-    const rg_product *product;
+    const rg_product *spgemm;
     int64_t begin, end;
     int64_t prefetch_end; /* entries before this one ask for later rows of B; 0 for none */
 } rg_terms;
@@ -36,7 +36,7 @@ RG_INLINE void rg_prefetch_row(const int32_t *a_column, int64_t first_row, const
 }
 
 /* A sum and a bit for each column from `base` on. Between rows the bits are clear and, unless the
- * product is masked, the sums hold the identity. */
+ * multiply is masked, the sums hold the identity. */
 typedef struct rg_window {
     int32_t base; /* a multiple of 64 */
     void *sums;

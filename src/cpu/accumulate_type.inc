@@ -28,11 +28,11 @@ RG_INLINE void TYPED(reset)(operation add, VALUE *sums, int64_t count) {
 RG_INLINE void TYPED(scale)(operation multiply, const rg_terms *terms, VALUE *values) {
     if (!HAS_VALUES)
         return;
-    const rg_product *product = terms->product;
+    const rg_product *spgemm = terms->spgemm;
     const int64_t *row =
-        product->b.offsets + (product->a.columns[terms->begin] - product->b_first_row);
-    const VALUE a = TYPED(load)(product->a.values, terms->begin);
-    const VALUE *b = (const VALUE *)product->b.values + row[0];
+        spgemm->b.offsets + (spgemm->a.columns[terms->begin] - spgemm->b_first_row);
+    const VALUE a = TYPED(load)(spgemm->a.values, terms->begin);
+    const VALUE *b = (const VALUE *)spgemm->b.values + row[0];
     const int64_t length = row[1] - row[0];
     for (int64_t i = 0; i < length; i++)
         values[i] = TYPED(apply)(multiply, a, b[i]);
@@ -66,8 +66,8 @@ RG_INLINE void TYPED(add_run)(operation add, operation multiply, VALUE factor, c
 
 RG_INLINE int64_t TYPED(add_to_window)(operation add, operation multiply, marking marks,
                                        const rg_terms *terms, const rg_window *window) {
-    const rg_csr a = terms->product->a, b = terms->product->b;
-    const int64_t first_row = terms->product->b_first_row;
+    const rg_csr a = terms->spgemm->a, b = terms->spgemm->b;
+    const int64_t first_row = terms->spgemm->b_first_row;
     const rg_terms row = *terms;
     const rg_window to = *window;
     int64_t listed = 0;
@@ -95,8 +95,8 @@ RG_INLINE int64_t TYPED(add_to_window)(operation add, operation multiply, markin
 
 RG_INLINE int64_t TYPED(add_to_table)(operation add, operation multiply, const rg_terms *terms,
                                       const rg_table *table) {
-    const rg_csr a = terms->product->a, b = terms->product->b;
-    const int64_t first_row = terms->product->b_first_row, end = terms->end;
+    const rg_csr a = terms->spgemm->a, b = terms->spgemm->b;
+    const int64_t first_row = terms->spgemm->b_first_row, end = terms->end;
     const rg_table to = *table;
     const int64_t most = INT64_C(1) << (to.log2_slots - 1);
     int64_t found = 0;

@@ -6,12 +6,12 @@
 
 #include <stdlib.h>
 
-RG_INLINE int64_t measure_row(const rg_product *product, int64_t row, rg_extent *extent) {
-    const rg_csr *a = &product->a, *b = &product->b;
+RG_INLINE int64_t measure_row(const rg_product *spgemm, int64_t row, rg_extent *extent) {
+    const rg_csr *a = &spgemm->a, *b = &spgemm->b;
     int64_t products = 0, first = INT32_MAX, last = 0;
-    int64_t end = rg_row_is_wanted(product, row) ? a->offsets[row + 1] : 0;
+    int64_t end = rg_row_is_wanted(spgemm, row) ? a->offsets[row + 1] : 0;
     for (int64_t entry = a->offsets[row]; entry < end; entry++) {
-        const int64_t *b_row = b->offsets + (a->columns[entry] - product->b_first_row);
+        const int64_t *b_row = b->offsets + (a->columns[entry] - spgemm->b_first_row);
         if (b_row[0] == b_row[1])
             continue;
         products += b_row[1] - b_row[0];
@@ -24,33 +24,33 @@ RG_INLINE int64_t measure_row(const rg_product *product, int64_t row, rg_extent 
 }
 
 /* Takes a row's extent from that of the row before, if its pattern repeats. */
-RG_INLINE bool repeat_extent(const rg_product *product, const bool *shifted, int64_t row,
+RG_INLINE bool repeat_extent(const rg_product *spgemm, const bool *shifted, int64_t row,
                              rg_extent *extent) {
     const rg_extent before = extent[-1];
-    if (product->mask.offsets || before.products == 0 || before.products == INT32_MAX ||
-        !rg_row_is_wanted(product, row))
+    if (spgemm->mask.offsets || before.products == 0 || before.products == INT32_MAX ||
+        !rg_row_is_wanted(spgemm, row))
         return false;
-    int32_t shift = rg_repeat_shift(product, shifted, row);
+    int32_t shift = rg_repeat_shift(spgemm, shifted, row);
     if (shift == RG_NO_REPEAT)
         return false;
     *extent = (rg_extent){before.first + shift, before.last + shift, before.products, true};
     return true;
 }
 
-static void measure_rows(int threads, const rg_product *product, const bool *shifted,
+static void measure_rows(int threads, const rg_product *spgemm, const bool *shifted,
                          rg_analysis *analysis) {
     int64_t products = 0, fresh_products = 0, most_products = 0, widest = 0, widest_in_window = 0,
             next = -1;
-#pragma omp parallel for num_threads(threads) firstprivate(next) schedule(dynamic, rg_chunk_rows(threads, product->a.rows)) \
+#pragma omp parallel for num_threads(threads) firstprivate(next) schedule(dynamic, rg_chunk_rows(threads, spgemm->a.rows)) \
     reduction(+ : products, fresh_products) reduction(max : most_products, widest, widest_in_window)
-    for (int64_t row = 0; row < product->a.rows; row++) {
+    for (int64_t row = 0; row < spgemm->a.rows; row++) {
         rg_extent *extent = &analysis->extents[row];
-        bool repeats = row == next && repeat_extent(product, shifted, row, extent);
-        int64_t row_products = repeats ? extent->products : measure_row(product, row, extent);
+        bool repeats = row == next && repeat_extent(spgemm, shifted, row, extent);
+        int64_t row_products = repeats ? extent->products : measure_row(spgemm, row, extent);
         next = row + 1; /* at the start of a chunk, the row before is another thread's */
         products += row_products;
         fresh_products += repeats ? 0 : row_products;
-        if (row_products == 0 || rg_row_is_copy(product, row))
+        if (row_products == 0 || rg_row_is_copy(spgemm, row))
             continue;
         int64_t width = rg_extent_width(*extent);
         most_products = rg_most(most_products, row_products);
@@ -66,9 +66,9 @@ static void measure_rows(int threads, const rg_product *product, const bool *shi
 }
 
 /* Samples pairs of successive rows. In a mesh numbered in order, their middle entries are close. */
-static bool is_scattered(const rg_product *product) {
+static bool is_scattered(const rg_product *spgemm) {
     enum { SAMPLES = 64, CACHED_ENTRIES = 1 << 16, CLOSE = 16 };
-    const rg_csr *a = &product->a;
+    const rg_csr *a = &spgemm->a;
     int votes = 0;
     for (int i = 0; i < SAMPLES && a->rows > 1; i++) {
         const int64_t *offsets = a->offsets + 1 + rg_sample(i, a->rows - 1);
@@ -77,24 +77,24 @@ static bool is_scattered(const rg_product *product) {
         int32_t before = a->columns[(offsets[-1] + offsets[0]) / 2];
         votes += abs(a->columns[(offsets[0] + offsets[1]) / 2] - before) > CLOSE ? 3 : -1;
     }
-    return votes >= 0 && product->b.nnz > CACHED_ENTRIES;
+    return votes >= 0 && spgemm->b.nnz > CACHED_ENTRIES;
 }
 
-rg_status rg_cpu_analyse(rg_backend *backend, const rg_product *product, rg_analysis **analysis) {
+rg_status rg_cpu_analyse(rg_backend *backend, const rg_product *spgemm, rg_analysis **analysis) {
     rg_status status = RG_OK;
     rg_analysis *made = NULL;
     bool *shifted = NULL;
     *analysis = NULL;
     RG_TRY(rg_host_alloc_zeroed(1, sizeof *made, &made, "the row statistics"));
-    RG_CHECK(rg_alloc(backend, product->a.rows, sizeof *made->extents, &made->extents,
+    RG_CHECK(rg_alloc(backend, spgemm->a.rows, sizeof *made->extents, &made->extents,
                       "the row statistics"));
-    RG_CHECK(rg_flag_shifted_rows(backend, product, &shifted));
-    measure_rows(rg_threads_for(rg_cpu_threads(backend), product->a.rows + product->a.nnz), product,
+    RG_CHECK(rg_flag_shifted_rows(backend, spgemm, &shifted));
+    measure_rows(rg_threads_for(rg_cpu_threads(backend), spgemm->a.rows + spgemm->a.nnz), spgemm,
                  shifted, made);
     rg_release(backend, shifted);
-    made->scattered = is_scattered(product);
+    made->scattered = is_scattered(spgemm);
     if (made->widest_in_window > 0)
-        RG_CHECK(rg_pack_if_it_pays(backend, product, made->fresh_products, &made->packed));
+        RG_CHECK(rg_pack_if_it_pays(backend, spgemm, made->fresh_products, &made->packed));
     *analysis = made;
     made = NULL;
 done:

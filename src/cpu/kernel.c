@@ -10,7 +10,7 @@
 
 /* One pass over the rows: a count if `lengths` is set, otherwise a fill. */
 typedef struct pass {
-    const rg_product *product;
+    const rg_product *spgemm;
     const rg_analysis *analysis;
     int64_t *lengths;
     const rg_csr *c;
@@ -20,34 +20,34 @@ typedef struct pass {
 
 /* What is the same for every row. */
 static rg_row first_row(const pass *work) {
-    const rg_product *product = work->product;
-    bool masked = product->mask.offsets != NULL;
-    int64_t prefetch_end = product->a.offsets[product->a.rows] - RG_LOOKAHEAD - RG_LOOKAHEAD;
+    const rg_product *spgemm = work->spgemm;
+    bool masked = spgemm->mask.offsets != NULL;
+    int64_t prefetch_end = spgemm->a.offsets[spgemm->a.rows] - RG_LOOKAHEAD - RG_LOOKAHEAD;
     return (rg_row){
-        .terms = {.product = product, .prefetch_end = work->analysis->scattered ? prefetch_end : 0},
+        .terms = {.spgemm = spgemm, .prefetch_end = work->analysis->scattered ? prefetch_end : 0},
         .accumulator = work->lengths ? rg_pattern_accumulator
-                                     : rg_accumulator_for(product->type, product->semiring),
+                                     : rg_accumulator_for(spgemm->type, spgemm->semiring),
         .packed = &work->analysis->packed,
         .masked = masked,
-        .complement = masked && product->complement,
+        .complement = masked && spgemm->complement,
         .value_bytes = work->workspace.value_bytes,
     };
 }
 
 RG_INLINE void move_to(const pass *work, int64_t index, rg_row *row) {
-    const rg_product *product = work->product;
-    row->terms.begin = product->a.offsets[index];
-    row->terms.end = product->a.offsets[index + 1];
+    const rg_product *spgemm = work->spgemm;
+    row->terms.begin = spgemm->a.offsets[index];
+    row->terms.end = spgemm->a.offsets[index + 1];
     row->extent = work->analysis->extents[index];
     if (row->masked) {
-        row->mask_length = product->mask.offsets[index + 1] - product->mask.offsets[index];
-        row->mask = row->mask_length ? product->mask.columns + product->mask.offsets[index] : NULL;
+        row->mask_length = spgemm->mask.offsets[index + 1] - spgemm->mask.offsets[index];
+        row->mask = row->mask_length ? spgemm->mask.columns + spgemm->mask.offsets[index] : NULL;
     }
 }
 
 RG_INLINE int64_t count_row(const pass *work, int64_t index, rg_row *row, rg_scratch *scratch) {
     move_to(work, index, row);
-    if (row->extent.products == 0 || rg_row_is_copy(work->product, index))
+    if (row->extent.products == 0 || rg_row_is_copy(work->spgemm, index))
         return row->extent.products;
     if (row->masked && !row->complement && row->mask_length == 0)
         return 0;
@@ -56,10 +56,10 @@ RG_INLINE int64_t count_row(const pass *work, int64_t index, rg_row *row, rg_scr
 }
 
 static rg_path copy_row(const rg_row *row) {
-    const rg_product *product = row->terms.product;
-    int64_t from = product->b.offsets[product->a.columns[row->terms.begin] - product->b_first_row];
+    const rg_product *spgemm = row->terms.spgemm;
+    int64_t from = spgemm->b.offsets[spgemm->a.columns[row->terms.begin] - spgemm->b_first_row];
     if (!row->columns_known)
-        memcpy(row->columns, product->b.columns + from, (size_t)row->length * sizeof *row->columns);
+        memcpy(row->columns, spgemm->b.columns + from, (size_t)row->length * sizeof *row->columns);
     row->accumulator->scale(&row->terms, row->values);
     return RG_PATH_COPY;
 }
@@ -81,7 +81,7 @@ RG_INLINE rg_path fill_row(const pass *work, int64_t index, bool repeats, rg_row
     if (row->value_bytes > 0)
         row->values = (char *)c->values + c->offsets[index] * row->value_bytes;
     row->columns_known = work->columns_known;
-    if (rg_row_is_copy(work->product, index))
+    if (rg_row_is_copy(work->spgemm, index))
         return copy_row(row);
     repeats &= !work->columns_known;
     if (repeats)
@@ -108,14 +108,14 @@ static void unify_nans(rg_type type, const rg_row *row) {
 
 /* One thread's share. */
 static void take_rows(const pass *work, int64_t *rows_by_path) {
-    const int64_t rows = work->product->a.rows;
+    const int64_t rows = work->spgemm->a.rows;
     int64_t next = -1;
     rg_row row = first_row(work);
     rg_scratch scratch =
         rg_scratch_prepare(&work->workspace, omp_get_thread_num(), row.accumulator);
 #pragma omp for schedule(dynamic, rg_chunk_rows(work->workspace.threads, rows)) nowait
     for (int64_t index = 0; index < rows; index++) {
-        if (!rg_row_is_wanted(work->product, index))
+        if (!rg_row_is_wanted(work->spgemm, index))
             continue;
         /* At the start of a chunk, the row before is another thread's. */
         bool repeats = index == next && work->analysis->extents[index].repeats;
@@ -125,8 +125,8 @@ static void take_rows(const pass *work, int64_t *rows_by_path) {
                 repeats ? work->lengths[index - 1] : count_row(work, index, &row, &scratch);
         } else if (work->c->offsets[index + 1] > work->c->offsets[index]) {
             rows_by_path[fill_row(work, index, repeats, &row, &scratch)]++;
-            if (work->product->reproducible && row.values)
-                unify_nans(work->product->type, &row);
+            if (work->spgemm->reproducible && row.values)
+                unify_nans(work->spgemm->type, &row);
         }
     }
 }
@@ -136,7 +136,7 @@ static void take_rows(const pass *work, int64_t *rows_by_path) {
 static rg_status run(rg_backend *backend, pass *work) {
     static const char *const names[] = {RG_CPU_PATHS(PATH_NAME)};
     int64_t rows_by_path[RG_PATH_COUNT] = {0};
-    RG_TRY(rg_workspace_alloc(backend, work->product, work->lengths ? RG_BOOL : work->product->type,
+    RG_TRY(rg_workspace_alloc(backend, work->spgemm, work->lengths ? RG_BOOL : work->spgemm->type,
                               work->analysis, &work->workspace));
 #pragma omp parallel num_threads(work->workspace.threads) reduction(+ : rows_by_path)
     take_rows(work, rows_by_path);
@@ -146,16 +146,16 @@ static rg_status run(rg_backend *backend, pass *work) {
     return RG_OK;
 }
 
-static rg_status count(rg_backend *backend, const rg_product *product, int64_t *lengths,
+static rg_status count(rg_backend *backend, const rg_product *spgemm, int64_t *lengths,
                        int64_t *products, rg_analysis **analysis) {
     rg_status status = RG_OK;
     rg_analysis *made = NULL;
     if (analysis)
         *analysis = NULL;
-    RG_TRY(rg_cpu_analyse(backend, product, &made));
+    RG_TRY(rg_cpu_analyse(backend, spgemm, &made));
     *products = made->products;
-    if (product->a.rows > 0)
-        status = run(backend, &(pass){.product = product, .analysis = made, .lengths = lengths});
+    if (spgemm->a.rows > 0)
+        status = run(backend, &(pass){.spgemm = spgemm, .analysis = made, .lengths = lengths});
     if (status == RG_OK && analysis)
         *analysis = made;
     else
@@ -163,12 +163,12 @@ static rg_status count(rg_backend *backend, const rg_product *product, int64_t *
     return status;
 }
 
-static rg_status fill(rg_backend *backend, const rg_product *product, rg_analysis *analysis,
+static rg_status fill(rg_backend *backend, const rg_product *spgemm, rg_analysis *analysis,
                       bool columns_known, const rg_csr *c) {
     rg_analysis *made = NULL;
     if (!analysis)
-        RG_TRY(rg_cpu_analyse(backend, product, &made));
-    rg_status status = run(backend, &(pass){.product = product,
+        RG_TRY(rg_cpu_analyse(backend, spgemm, &made));
+    rg_status status = run(backend, &(pass){.spgemm = spgemm,
                                             .analysis = analysis ? analysis : made,
                                             .c = c,
                                             .columns_known = columns_known});

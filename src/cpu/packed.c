@@ -1,7 +1,6 @@
 #include "cpu/packed.h"
 
 #include "core/memory.h"
-#include "cpu/analysis.h"
 #include "cpu/cpu.h"
 
 enum { SAMPLES = 256, LEAST_REUSE = 6 };
@@ -17,12 +16,12 @@ static int64_t words_in_row(const rg_csr *b, int64_t row) {
 }
 
 /* Looks at the rows of B that a sample of the entries of A names. */
-static double sample_density(const rg_product *product) {
-    const rg_csr *a = &product->a, *b = &product->b;
+static double sample_density(const rg_product *spgemm) {
+    const rg_csr *a = &spgemm->a, *b = &spgemm->b;
     int64_t entries = 0, words = 0;
     for (int i = 0; i < rg_least(SAMPLES, a->nnz); i++) {
         int64_t entry = a->offsets[0] + rg_sample(i, a->nnz);
-        int64_t row = (int64_t)a->columns[entry] - product->b_first_row;
+        int64_t row = (int64_t)a->columns[entry] - spgemm->b_first_row;
         if (row < 0 || row >= b->rows) /* the entry is in a row of another class */
             continue;
         entries += b->offsets[row + 1] - b->offsets[row];
@@ -71,16 +70,16 @@ static rg_status pack(rg_backend *backend, const rg_csr *b, int64_t room, rg_pac
     return RG_OK;
 }
 
-rg_status rg_pack_if_it_pays(rg_backend *backend, const rg_product *product, int64_t products,
+rg_status rg_pack_if_it_pays(rg_backend *backend, const rg_product *spgemm, int64_t products,
                              rg_packed *packed) {
     *packed = (rg_packed){0};
-    if (products / LEAST_REUSE < product->b.nnz + product->b.rows)
+    if (products / LEAST_REUSE < spgemm->b.nnz + spgemm->b.rows)
         return RG_OK;
-    packed->density = sample_density(product);
+    packed->density = sample_density(spgemm);
     if (packed->density < least_density)
         return RG_OK;
-    int64_t room = rg_least(product->spare_bytes, rg_memory_available(backend)) / 2;
-    rg_status status = pack(backend, &product->b, room, packed);
+    int64_t room = rg_least(spgemm->spare_bytes, rg_memory_available(backend)) / 2;
+    rg_status status = pack(backend, &spgemm->b, room, packed);
     if (!packed->masks)
         rg_packed_release(backend, packed);
     return status;
@@ -96,13 +95,11 @@ void rg_packed_release(rg_backend *backend, rg_packed *packed) {
 RG_INLINE int64_t mark(bool list, const rg_packed *packed, const rg_terms *terms,
                        const rg_window *window) {
     const rg_packed b = *packed;
-    const rg_csr arrays = {.rows = terms->product->b.rows,
-                           .offsets = b.offsets,
-                           .columns = b.words,
-                           .values = b.masks};
+    const rg_csr arrays = {
+        .rows = terms->spgemm->b.rows, .offsets = b.offsets, .columns = b.words, .values = b.masks};
     const rg_window to = *window;
-    const int32_t *a_columns = terms->product->a.columns, first_word = to.base / 64;
-    const int64_t first_row = terms->product->b_first_row, end = terms->end;
+    const int32_t *a_columns = terms->spgemm->a.columns, first_word = to.base / 64;
+    const int64_t first_row = terms->spgemm->b_first_row, end = terms->end;
     const int64_t prefetch_end = terms->prefetch_end;
     int64_t listed = 0;
     for (int64_t entry = terms->begin; entry < end; entry++) {

@@ -10,11 +10,11 @@ typedef struct rg_packed {
     int32_t *words;   /* column / 64 */
     uint64_t *masks;
     int64_t bytes;
-    double density; /* the mean number of columns in a mask, as the product meets them */
+    double density; /* the mean number of columns in a mask, over the rows of B that A names */
 } rg_packed;
 
-/* Takes at most half of the product's spare bytes. */
-rg_status rg_pack_if_it_pays(rg_backend *backend, const rg_product *product, int64_t products,
+/* Takes at most half of spgemm->spare_bytes. */
+rg_status rg_pack_if_it_pays(rg_backend *backend, const rg_product *spgemm, int64_t products,
                              rg_packed *packed);
 void rg_packed_release(rg_backend *backend, rg_packed *packed);
 

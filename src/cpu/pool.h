@@ -1,4 +1,4 @@
-/* Large blocks of memory, kept after release so that the next product takes no page faults. */
+/* Large blocks of memory, kept after release so that the next multiply takes no page faults. */
 #ifndef RG_CPU_POOL_H
 #define RG_CPU_POOL_H
 

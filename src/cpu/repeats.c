@@ -12,12 +12,12 @@ static bool mostly_shifts(const rg_csr *a) {
     return votes > 0;
 }
 
-rg_status rg_flag_shifted_rows(rg_backend *backend, const rg_product *product, bool **shifted) {
-    const rg_csr *b = &product->b;
-    int64_t room = rg_least(product->spare_bytes, rg_memory_available(backend)) / 4;
+rg_status rg_flag_shifted_rows(rg_backend *backend, const rg_product *spgemm, bool **shifted) {
+    const rg_csr *b = &spgemm->b;
+    int64_t room = rg_least(spgemm->spare_bytes, rg_memory_available(backend)) / 4;
     *shifted = NULL;
-    if (product->mask.offsets || b->rows + RG_ROUNDING_BYTES > room ||
-        b->rows + b->nnz > 4 * product->a.nnz || !mostly_shifts(&product->a))
+    if (spgemm->mask.offsets || b->rows + RG_ROUNDING_BYTES > room ||
+        b->rows + b->nnz > 4 * spgemm->a.nnz || !mostly_shifts(&spgemm->a))
         return RG_OK;
     bool *flags = NULL;
     RG_TRY(rg_alloc(backend, b->rows, sizeof *flags, &flags, "the repeated rows of B"));

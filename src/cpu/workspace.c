@@ -10,7 +10,7 @@ enum {
     ALIGNMENT = 128,
     FEWEST_SLOTS = 64,
     MOST_SLOTS = 1 << 24,
-    NARROW_WINDOW = 1 << 12, /* so quick to prepare that any product may have it */
+    NARROW_WINDOW = 1 << 12, /* so quick to prepare that any multiply may have it */
     LEAST_THREAD_BYTES = 4 << 10,
     AMPLE_THREAD_BYTES = 1 << 20,
 };
@@ -38,8 +38,7 @@ static layout lay_out(const rg_workspace *workspace) {
     return parts;
 }
 
-/* What the threads may take with no spare bytes. Any row can be done in it, if need be in slices.
- */
+/* The workspace that needs no spare bytes. Any row can be done in it, if need be in slices. */
 static int64_t assured_bytes(const rg_backend *backend, int64_t products) {
     int64_t threads = rg_threads_for(rg_cpu_threads(backend), products);
     return threads * LEAST_THREAD_BYTES + rg_least(products / 4, threads * AMPLE_THREAD_BYTES);
@@ -52,7 +51,7 @@ int64_t rg_cpu_workspace_bytes(const rg_backend *backend, rg_type type, int64_t 
 }
 
 /* Narrows the window until it fits, so that more rows go to the table, and gives the table the
- * rest. The window is never so wide that preparing it takes longer than the product. */
+ * rest. The window is never so wide that preparing it takes longer than the multiply. */
 static void choose_sizes(const rg_analysis *analysis, int64_t room, rg_workspace *workspace) {
     int64_t worthwhile = rg_most(NARROW_WINDOW, analysis->products / workspace->threads * 4);
     workspace->width = rg_least(analysis->widest_in_window, worthwhile / 64 * 64);
@@ -67,11 +66,11 @@ static void choose_sizes(const rg_analysis *analysis, int64_t room, rg_workspace
         workspace->slots /= 2;
 }
 
-rg_status rg_workspace_alloc(rg_backend *backend, const rg_product *product, rg_type type,
+rg_status rg_workspace_alloc(rg_backend *backend, const rg_product *spgemm, rg_type type,
                              const rg_analysis *analysis, rg_workspace *workspace) {
     int64_t available = rg_memory_available(backend) - RG_ROUNDING_BYTES;
     int64_t assured = assured_bytes(backend, analysis->products);
-    int64_t spare = rg_most(0, product->spare_bytes - analysis->packed.bytes);
+    int64_t spare = rg_most(0, spgemm->spare_bytes - analysis->packed.bytes);
     int64_t room =
         available <= assured ? available : assured + rg_least(spare, available - assured);
     *workspace = (rg_workspace){

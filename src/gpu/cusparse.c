@@ -131,10 +131,10 @@ static rg_status open_handle(attempt *t) {
     return check(t, cusparseSetStream(handle, t->gpu->stream));
 }
 
-static rg_status run(attempt *t, const rg_product *product, const rg_product_extent *extent,
+static rg_status run(attempt *t, const rg_product *spgemm, const rg_spgemm_extent *extent,
                      rg_csr *c) {
-    rg_csr a = product->a;
-    a.cols = product->b.rows;
+    rg_csr a = spgemm->a;
+    a.cols = spgemm->b.rows;
     if (a.nnz > INT32_MAX || extent->products > MAX_PRODUCTS) {
         t->too_large = true;
         return rg_fail(RG_UNSUPPORTED,
@@ -143,8 +143,8 @@ static rg_status run(attempt *t, const rg_product *product, const rg_product_ext
                        extent->products);
     }
     RG_TRY(open_handle(t));
-    RG_TRY(import_operand(t, a, extent->a_begin, product->b_first_row, &t->a));
-    RG_TRY(import_operand(t, product->b, extent->b_begin, 0, &t->b));
+    RG_TRY(import_operand(t, a, extent->a_begin, spgemm->b_first_row, &t->a));
+    RG_TRY(import_operand(t, spgemm->b, extent->b_begin, 0, &t->b));
     RG_TRY(reserve(t, c->rows + 1, sizeof *t->c.offsets, &t->c.offsets));
     RG_TRY(describe(t, c, &t->c));
     RG_TRY(compute(t));
@@ -192,20 +192,20 @@ static rg_status multiply(rg_backend *backend, const rg_product *given, rg_csr *
                           int64_t *products);
 
 // NOLINTNEXTLINE(misc-no-recursion): at most 31 deep
-static rg_status multiply_halves(rg_backend *backend, const rg_product *product, rg_csr *c) {
+static rg_status multiply_halves(rg_backend *backend, const rg_product *spgemm, rg_csr *c) {
     rg_status status = RG_OK;
     rg_csr top = {0}, bottom = {0};
     int64_t products = 0;
-    rg_product half = *product;
-    half.a.rows = product->a.rows / 2;
+    rg_product half = *spgemm;
+    half.a.rows = spgemm->a.rows / 2;
     RG_CHECK(multiply(backend, &half, &top, &products));
     half.a.offsets += top.rows;
-    half.a.rows = product->a.rows - top.rows;
+    half.a.rows = spgemm->a.rows - top.rows;
     RG_CHECK(multiply(backend, &half, &bottom, &products));
-    *c = (rg_csr){.rows = product->a.rows, .cols = product->b.cols, .nnz = top.nnz + bottom.nnz};
-    RG_CHECK(allocate_result(backend, product->type, c));
-    RG_CHECK(place(backend, product->type, &top, 0, 0, c));
-    RG_CHECK(place(backend, product->type, &bottom, top.rows, top.nnz, c));
+    *c = (rg_csr){.rows = spgemm->a.rows, .cols = spgemm->b.cols, .nnz = top.nnz + bottom.nnz};
+    RG_CHECK(allocate_result(backend, spgemm->type, c));
+    RG_CHECK(place(backend, spgemm->type, &top, 0, 0, c));
+    RG_CHECK(place(backend, spgemm->type, &bottom, top.rows, top.nnz, c));
 done:
     rg_csr_release(backend, &top);
     rg_csr_release(backend, &bottom);
@@ -215,30 +215,30 @@ done:
 // NOLINTNEXTLINE(misc-no-recursion)
 static rg_status multiply(rg_backend *backend, const rg_product *given, rg_csr *c,
                           int64_t *products) {
-    rg_product product = *given;
-    rg_product_extent extent = {0};
-    *c = (rg_csr){.rows = product.a.rows, .cols = product.b.cols};
-    if (product.b.nnz > INT32_MAX)
+    rg_product spgemm = *given;
+    rg_spgemm_extent extent = {0};
+    *c = (rg_csr){.rows = spgemm.a.rows, .cols = spgemm.b.cols};
+    if (spgemm.b.nnz > INT32_MAX)
         return rg_fail(RG_UNSUPPORTED,
                        "cuSPARSE cannot take %" PRId64 " entries of B on one rank; use more ranks "
                        "or the gpu backend",
-                       product.b.nnz);
-    if (product.a.nnz > 0 && product.b.nnz > 0)
-        RG_TRY(rg_measure_product(rg_gpu_of(backend), &product, &extent));
-    product.a.nnz = extent.a_end - extent.a_begin;
+                       spgemm.b.nnz);
+    if (spgemm.a.nnz > 0 && spgemm.b.nnz > 0)
+        RG_TRY(rg_measure_spgemm(rg_gpu_of(backend), &spgemm, &extent));
+    spgemm.a.nnz = extent.a_end - extent.a_begin;
     if (products)
         *products = (int64_t)extent.products;
 
-    attempt t = {.gpu = rg_gpu_of(backend), .type = product.type};
+    attempt t = {.gpu = rg_gpu_of(backend), .type = spgemm.type};
     rg_status status =
-        extent.products == 0 ? make_empty(backend, product.type, c) : run(&t, &product, &extent, c);
+        extent.products == 0 ? make_empty(backend, spgemm.type, c) : run(&t, &spgemm, &extent, c);
     release_attempt(&t);
     if (status == RG_OK) {
         rg_note_kernel(backend, "cusparse", c->rows);
-    } else if (t.too_large && product.a.rows > 1) {
+    } else if (t.too_large && spgemm.a.rows > 1) {
         rg_csr_release(backend, c);
-        rg_note_kernel(backend, "cusparse-halved", product.a.rows);
-        status = multiply_halves(backend, &product, c);
+        rg_note_kernel(backend, "cusparse-halved", spgemm.a.rows);
+        status = multiply_halves(backend, &spgemm, c);
     }
     if (status != RG_OK)
         rg_csr_release(backend, c);
@@ -260,8 +260,8 @@ static rg_status accepts(rg_type type, rg_semiring semiring, bool masked, bool r
     return reproducible ? refuse("reproducible sums", "") : RG_OK;
 }
 
-/* With f64 cuSPARSE takes 32 bytes a product and 12 an entry of A. Where the margin does not cover
- * the entries, halving does. */
+/* With f64 cuSPARSE takes 32 bytes a scalar product and 12 an entry of A. Where the margin does not
+ * cover the entries, halving does. */
 static int64_t workspace_bytes(const rg_backend *backend, rg_type type, int64_t rows,
                                int64_t products) {
     (void)backend;

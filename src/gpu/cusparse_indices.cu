@@ -13,7 +13,7 @@ rg::Grid striding_grid(const rg_gpu *gpu, int64_t count) {
     return {std::min<int64_t>(count / threads + 1, 8 * gpu->multiprocessors), threads};
 }
 
-__global__ void measure(rg_csr a, rg_csr b, int32_t b_first_row, rg_product_extent *extent) {
+__global__ void measure(rg_csr a, rg_csr b, int32_t b_first_row, rg_spgemm_extent *extent) {
     const int64_t begin = a.offsets[0], end = a.offsets[a.rows];
     const int64_t thread = int64_t(blockIdx.x) * threads + threadIdx.x;
     unsigned long long products = 0;
@@ -21,9 +21,8 @@ __global__ void measure(rg_csr a, rg_csr b, int32_t b_first_row, rg_product_exte
         const int64_t *row = b.offsets + (a.columns[at] - b_first_row);
         products += row[1] - row[0];
     }
-    for (int distance = 16; distance > 0; distance /= 2)
-        products += __shfl_xor_sync(~0U, products, distance);
-    if (threadIdx.x % 32 == 0 && products > 0)
+    products = rg::Warp::sum(products);
+    if (rg::Warp::lane() == 0 && products > 0)
         atomicAdd(&extent->products, products);
     if (thread == 0) {
         extent->a_begin = begin;
@@ -47,14 +46,14 @@ rg_status launch_convert(rg_gpu *gpu, To *to, const From *from, int64_t count, i
 
 } // namespace
 
-rg_status rg_measure_product(rg_gpu *gpu, const rg_product *product, rg_product_extent *extent) {
+rg_status rg_measure_spgemm(rg_gpu *gpu, const rg_product *spgemm, rg_spgemm_extent *extent) {
     rg_backend *backend = &gpu->backend;
     rg_status status = RG_OK;
-    rg_product_extent *on_device = nullptr;
+    rg_spgemm_extent *on_device = nullptr;
     RG_TRY(rg_alloc(backend, 1, sizeof *on_device, &on_device, "a product's size"));
     RG_CHECK(backend->memory->zero(backend, on_device, sizeof *on_device));
-    RG_CHECK(rg::launch(measure, striding_grid(gpu, product->a.nnz), gpu->stream, product->a,
-                        product->b, product->b_first_row, on_device));
+    RG_CHECK(rg::launch(measure, striding_grid(gpu, spgemm->a.nnz), gpu->stream, spgemm->a,
+                        spgemm->b, spgemm->b_first_row, on_device));
     status = backend->memory->download(backend, extent, on_device, sizeof *extent);
 done:
     rg_release(backend, on_device);

@@ -6,13 +6,13 @@
 
 RG_BEGIN_C
 
-typedef struct rg_product_extent {
+typedef struct rg_spgemm_extent {
     int64_t a_begin, a_end, b_begin; /* from the offsets */
     unsigned long long products;
-} rg_product_extent;
+} rg_spgemm_extent;
 
-/* Waits for the answer. product->a.nnz may be an overestimate. */
-rg_status rg_measure_product(rg_gpu *gpu, const rg_product *product, rg_product_extent *extent);
+/* Waits for the answer. spgemm->a.nnz may be an overestimate. */
+rg_status rg_measure_spgemm(rg_gpu *gpu, const rg_product *spgemm, rg_spgemm_extent *extent);
 
 /* Each sets to[i] = from[i] + shift for i < count. */
 rg_status rg_narrow_indices(rg_gpu *gpu, int32_t *to, const int64_t *from, int64_t count,

@@ -31,8 +31,7 @@ typedef struct rg_gpu {
      * wait. It belongs to one backend call at a time. */
     void *mailbox;
 
-    /* Like the mailbox, but for the multiply's bin sizes, which outlive the call that posts them.
-     */
+    /* A second mailbox for the multiply's bin sizes, which outlive the call that posts them. */
     void *tally_mailbox;
     cudaEvent_t tally_posted;
     rg_analysis *awaiting_tally;

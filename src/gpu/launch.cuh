@@ -3,8 +3,7 @@
 #define RG_GPU_LAUNCH_CUH
 
 #include "gpu/device.h"
-
-#include <cuda_runtime.h>
+#include "gpu/warp.cuh"
 
 namespace rg {
 
@@ -37,6 +36,10 @@ rg_status launch(void (*kernel)(Parameters...), Grid grid, cudaStream_t stream,
         RG_TRY(allow_all_shared(reinterpret_cast<const void *>(kernel)));
     kernel<<<(unsigned)grid.blocks, grid.threads, grid.shared_bytes, stream>>>(arguments...);
     return rg_cuda(cudaGetLastError(), "launching a kernel");
+}
+
+__device__ inline int64_t thread_index() {
+    return static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
 }
 
 /* The block's Grid::shared_bytes, aligned to 16. */

@@ -9,12 +9,12 @@ namespace rg::prune {
 namespace {
 
 constexpr int warp_kernel_threads = 128;
-constexpr int block_warps = 8, block_threads = 32 * block_warps;
+constexpr int block_warps = 8, block_threads = WARP * block_warps;
 constexpr int longest_for_warp = 16384;
 constexpr int resident_threads = 1024; /* a multiprocessor needs this many to hide its loads */
 
 /* Each list of rows starts with its length. Rows of up to `held` entries are in neither. */
-struct Job {
+struct Args {
     rg_csr c, kept;
     int k; /* INT32_MAX keeps all */
     Key dropped;
@@ -22,11 +22,7 @@ struct Job {
 };
 
 __device__ int warp_in_block() {
-    return int(threadIdx.x / 32);
-}
-
-__device__ int64_t thread_in_grid() {
-    return int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
+    return int(threadIdx.x / WARP);
 }
 
 __device__ int64_t threads_in_grid() {
@@ -34,7 +30,7 @@ __device__ int64_t threads_in_grid() {
 }
 
 __device__ int share_start(int length, int warp) {
-    return int(min(int64_t(length), int64_t(length / block_threads + 1) * 32 * warp));
+    return int(min(int64_t(length), int64_t(length / block_threads + 1) * WARP * warp));
 }
 
 /* This warp's part of a block's row. */
@@ -53,64 +49,64 @@ struct Counts {
 template <class Value>
 __device__ Counts count_keys(Span<Value> span, Key bar, int enough) {
     Counts counts{0, 0};
-    for_each_key<32>(span, [&](Key key, unsigned, bool present) {
-        counts.above += __popc(__ballot_sync(all_lanes, present && key > bar));
-        counts.equal += __popc(__ballot_sync(all_lanes, present && key == bar));
+    for_each_key<WARP>(span, [&](Key key, unsigned, bool present) {
+        counts.above += __popc(Warp::ballot(present && key > bar));
+        counts.equal += __popc(Warp::ballot(present && key == bar));
         return counts.above < enough;
     });
     return counts;
 }
 
-__global__ void list_rows(Job job) {
-    for (int64_t i = thread_in_grid(); i < job.c.rows; i += threads_in_grid()) {
-        const int64_t length = job.c.offsets[i + 1] - job.c.offsets[i];
-        job.kept.offsets[i] = min(length, int64_t(job.k));
+__global__ void list_rows(Args args) {
+    for (int64_t i = thread_index(); i < args.c.rows; i += threads_in_grid()) {
+        const int64_t length = args.c.offsets[i + 1] - args.c.offsets[i];
+        args.kept.offsets[i] = min(length, int64_t(args.k));
         if (length > longest_for_warp)
-            job.long_rows[1 + atomicAdd(job.long_rows, 1)] = int32_t(i);
+            args.long_rows[1 + atomicAdd(args.long_rows, 1)] = int32_t(i);
         else if (length > held)
-            job.medium_rows[1 + atomicAdd(job.medium_rows, 1)] = int32_t(i);
+            args.medium_rows[1 + atomicAdd(args.medium_rows, 1)] = int32_t(i);
     }
 }
 
 template <class Value>
-__global__ void count_by_warp(Job job) {
-    for (int64_t i = thread_in_grid() / 32; i < job.c.rows; i += threads_in_grid() / 32) {
-        const auto row = Span<Value>::row(job.c, i);
+__global__ void count_by_warp(Args args) {
+    for (int64_t i = thread_index() / WARP; i < args.c.rows; i += threads_in_grid() / WARP) {
+        const auto row = Span<Value>::row(args.c, i);
         if (row.length > longest_for_warp)
             continue;
-        const int above = count_keys(row, job.dropped, job.k).above;
-        if (lane() == 0)
-            job.kept.offsets[i] = min(above, job.k);
+        const int above = count_keys(row, args.dropped, args.k).above;
+        if (Warp::lane() == 0)
+            args.kept.offsets[i] = min(above, args.k);
     }
 }
 
 template <class Value>
-__global__ void count_by_block(Job job) {
+__global__ void count_by_block(Args args) {
     __shared__ int above[block_warps];
-    for (int at = int(blockIdx.x); at < job.long_rows[0]; at += int(gridDim.x)) {
-        const int32_t i = job.long_rows[1 + at];
-        const Counts mine = count_keys(share_of(Span<Value>::row(job.c, i)), job.dropped, job.k);
-        if (lane() == 0)
+    for (int at = int(blockIdx.x); at < args.long_rows[0]; at += int(gridDim.x)) {
+        const int32_t i = args.long_rows[1 + at];
+        const Counts mine = count_keys(share_of(Span<Value>::row(args.c, i)), args.dropped, args.k);
+        if (Warp::lane() == 0)
             above[warp_in_block()] = mine.above;
         __syncthreads();
         if (threadIdx.x == 0) {
             int total = 0;
             for (int count : above)
                 total += count;
-            job.kept.offsets[i] = min(total, job.k);
+            args.kept.offsets[i] = min(total, args.k);
         }
         __syncthreads();
     }
 }
 
-/* A row that keeps fewer than k, yet not all, lost the rest to the drop. One that keeps k keeps
- * its best k, none of which is dropped. */
-__device__ bool selects(const Job &job, int length, int kept_length) {
-    return kept_length == job.k && kept_length < length;
+/* Whether top-k cuts the row. If fewer than k entries stay, the drop alone decides; if k stay, they
+ * are the best k, and all above the tolerance. */
+__device__ bool selects(const Args &args, int length, int kept_length) {
+    return kept_length == args.k && kept_length < length;
 }
 
-__device__ Cut plain_cut(const Job &job, int length, int kept_length) {
-    return kept_length == length ? Cut{0, INT32_MAX} : Cut{job.dropped, 0};
+__device__ Cut plain_cut(const Args &args, int length, int kept_length) {
+    return kept_length == length ? Cut{0, INT32_MAX} : Cut{args.dropped, 0};
 }
 
 /* Copies the survivors among the first `held` entries, under the cut that `choose` makes. */
@@ -121,14 +117,14 @@ __device__ void copy_held(Span<Value> from, Span<Value> to, Numbering &numbering
 
 #pragma unroll
     for (int i = 0; i < held_per_lane; i++)
-        entries[i] = from.entry(32 * i + lane());
+        entries[i] = from.entry(WARP * i + Warp::lane());
 #pragma unroll
     for (int i = 0; i < held_per_lane; i++)
-        keys[i] = 32 * i + lane() < from.length ? key_of(entries[i].value) : 0;
+        keys[i] = WARP * i + Warp::lane() < from.length ? key_of(entries[i].value) : 0;
     choose(keys);
 #pragma unroll
     for (int i = 0; i < held_per_lane; i++) {
-        const int place = numbering.next(keys[i], 32 * i + lane() < from.length);
+        const int place = numbering.next(keys[i], WARP * i + Warp::lane() < from.length);
         if (place >= 0)
             to.put(place, entries[i]);
     }
@@ -143,51 +139,51 @@ __device__ void copy_survivors(Span<Value> from, Span<Value> to, Numbering numbe
 template <class Value>
 __device__ Shortlist shortlist_of(Span<Value> span, int first_place, int k, Scratch *scratch) {
     Shortlist best{scratch, k};
-    for_each_key<32>(span, [&](Key key, unsigned place, bool present) {
+    for_each_key<WARP>(span, [&](Key key, unsigned place, bool present) {
         best.offer(key, int32_t(first_place + place), present);
         return true;
     });
-    best.settle();
+    best.trim();
     return best;
 }
 
 template <class Value>
 __device__ void copy_listed(Span<Value> from, Span<Value> to, const Scratch *scratch) {
-    for (int at = lane(); at < to.length; at += 32)
+    for (int at = Warp::lane(); at < to.length; at += WARP)
         to.put(at, from.entry(scratch->list.places[at]));
 }
 
 template <class Value>
-__global__ void copy_short(Job job) {
-    for (int64_t i = thread_in_grid() / 32; i < job.c.rows; i += threads_in_grid() / 32) {
-        const auto from = Span<Value>::row(job.c, i), to = Span<Value>::row(job.kept, i);
+__global__ void copy_short(Args args) {
+    for (int64_t i = thread_index() / WARP; i < args.c.rows; i += threads_in_grid() / WARP) {
+        const auto from = Span<Value>::row(args.c, i), to = Span<Value>::row(args.kept, i);
         if (from.length > held || to.length == 0)
             continue;
-        Numbering numbering{plain_cut(job, from.length, to.length)};
+        Numbering numbering{plain_cut(args, from.length, to.length)};
         copy_held(from, to, numbering, [&](const Key(&keys)[held_per_lane]) {
-            if (selects(job, from.length, to.length))
-                numbering.cut = cut_in_registers(keys, job.k);
+            if (selects(args, from.length, to.length))
+                numbering.cut = cut_in_registers(keys, args.k);
         });
     }
 }
 
 template <class Value>
 __global__ void __launch_bounds__(warp_kernel_threads, resident_threads / warp_kernel_threads)
-    copy_medium(Job job) {
-    __shared__ Scratch scratches[warp_kernel_threads / 32];
+    copy_medium(Args args) {
+    __shared__ Scratch scratches[warp_kernel_threads / WARP];
     Scratch *scratch = &scratches[warp_in_block()];
-    for (int64_t at = thread_in_grid() / 32; at < job.medium_rows[0];
-         at += threads_in_grid() / 32) {
-        const int32_t i = job.medium_rows[1 + at];
-        const auto from = Span<Value>::row(job.c, i), to = Span<Value>::row(job.kept, i);
-        const bool selecting = selects(job, from.length, to.length);
-        if (selecting && job.k <= largest_shortlist_k) {
-            shortlist_of(from, 0, job.k, scratch);
+    for (int64_t at = thread_index() / WARP; at < args.medium_rows[0];
+         at += threads_in_grid() / WARP) {
+        const int32_t i = args.medium_rows[1 + at];
+        const auto from = Span<Value>::row(args.c, i), to = Span<Value>::row(args.kept, i);
+        const bool selecting = selects(args, from.length, to.length);
+        if (selecting && args.k <= largest_shortlist_k) {
+            shortlist_of(from, 0, args.k, scratch);
             __syncwarp();
             copy_listed(from, to, scratch);
         } else {
-            const Cut cut = selecting ? cut_by_radix<32>(from, job.k, scratch->histogram)
-                                      : plain_cut(job, from.length, to.length);
+            const Cut cut = selecting ? cut_by_radix<WARP>(from, args.k, scratch->histogram)
+                                      : plain_cut(args, from.length, to.length);
             copy_survivors(from, to, Numbering{cut});
         }
         __syncwarp();
@@ -204,13 +200,13 @@ __device__ void copy_best_of_shares(Span<Value> from, Span<Value> to, int k, Scr
     if (warp > 0)
         return;
     for (int other = 1; other < block_warps; other++) {
-        for (int base = 0; base < k; base += 32) {
-            const int at = min(base + lane(), k - 1);
+        for (int base = 0; base < k; base += WARP) {
+            const int at = min(base + Warp::lane(), k - 1);
             best.offer(scratches[other].list.keys[at], scratches[other].list.places[at],
-                       base + lane() < k);
+                       base + Warp::lane() < k);
         }
     }
-    best.settle();
+    best.trim();
     __syncwarp();
     copy_listed(from, to, scratches);
 }
@@ -218,7 +214,7 @@ __device__ void copy_best_of_shares(Span<Value> from, Span<Value> to, int k, Scr
 template <class Value>
 __device__ void copy_shares(Span<Value> from, Span<Value> to, Cut cut, Counts *counts) {
     const Counts mine = count_keys(share_of(from), cut.bar, INT32_MAX);
-    if (lane() == 0)
+    if (Warp::lane() == 0)
         counts[warp_in_block()] = mine;
     __syncthreads();
     Numbering numbering{cut};
@@ -232,19 +228,19 @@ __device__ void copy_shares(Span<Value> from, Span<Value> to, Cut cut, Counts *c
 
 template <class Value>
 __global__ void __launch_bounds__(block_threads, resident_threads / block_threads)
-    copy_long(Job job) {
+    copy_long(Args args) {
     __shared__ Scratch scratches[block_warps];
     __shared__ Counts counts[block_warps];
-    for (int at = int(blockIdx.x); at < job.long_rows[0]; at += int(gridDim.x)) {
-        const int32_t i = job.long_rows[1 + at];
-        const auto from = Span<Value>::row(job.c, i), to = Span<Value>::row(job.kept, i);
-        const bool selecting = selects(job, from.length, to.length);
-        if (selecting && job.k <= largest_shortlist_k) {
-            copy_best_of_shares(from, to, job.k, scratches);
+    for (int at = int(blockIdx.x); at < args.long_rows[0]; at += int(gridDim.x)) {
+        const int32_t i = args.long_rows[1 + at];
+        const auto from = Span<Value>::row(args.c, i), to = Span<Value>::row(args.kept, i);
+        const bool selecting = selects(args, from.length, to.length);
+        if (selecting && args.k <= largest_shortlist_k) {
+            copy_best_of_shares(from, to, args.k, scratches);
         } else {
             const Cut cut = selecting
-                                ? cut_by_radix<block_threads>(from, job.k, scratches->histogram)
-                                : plain_cut(job, from.length, to.length);
+                                ? cut_by_radix<block_threads>(from, args.k, scratches->histogram)
+                                : plain_cut(args, from.length, to.length);
             copy_shares(from, to, cut, counts);
         }
         __syncthreads();
@@ -257,7 +253,7 @@ Grid grid_for(const rg_gpu *gpu, int64_t blocks, int threads) {
 }
 
 Grid warp_grid(const rg_gpu *gpu, int64_t warps) {
-    return grid_for(gpu, (32 * warps + warp_kernel_threads - 1) / warp_kernel_threads,
+    return grid_for(gpu, divide_up<int64_t>(WARP * warps, warp_kernel_threads),
                     warp_kernel_threads);
 }
 
@@ -273,52 +269,52 @@ rg_status start_list(rg_backend *backend, int64_t capacity, int32_t **list) {
 }
 
 template <class Value>
-rg_status run(rg_gpu *gpu, rg_type type, bool drop, Job &job) {
+rg_status run(rg_gpu *gpu, rg_type type, bool drop, Args &args) {
     rg_backend *backend = &gpu->backend;
-    const rg_csr &c = job.c;
+    const rg_csr &c = args.c;
     const int64_t most_medium_rows = most_rows_over(c, held);
     const int64_t most_long_rows = most_rows_over(c, longest_for_warp);
     const Grid by_thread = grid_for(gpu, c.rows / block_threads + 1, block_threads);
     const Grid by_warp = warp_grid(gpu, c.rows);
     const Grid by_block = grid_for(gpu, most_long_rows, block_threads);
 
-    RG_TRY(rg_alloc(backend, c.rows + 1, sizeof(int64_t), &job.kept.offsets, "the pruned rows"));
-    RG_TRY(start_list(backend, most_medium_rows, &job.medium_rows));
-    RG_TRY(start_list(backend, most_long_rows, &job.long_rows));
-    RG_TRY(launch(list_rows, by_thread, gpu->stream, job));
+    RG_TRY(rg_alloc(backend, c.rows + 1, sizeof(int64_t), &args.kept.offsets, "the pruned rows"));
+    RG_TRY(start_list(backend, most_medium_rows, &args.medium_rows));
+    RG_TRY(start_list(backend, most_long_rows, &args.long_rows));
+    RG_TRY(launch(list_rows, by_thread, gpu->stream, args));
     if (drop) {
-        RG_TRY(launch(count_by_block<Value>, by_block, gpu->stream, job));
-        RG_TRY(launch(count_by_warp<Value>, by_warp, gpu->stream, job));
+        RG_TRY(launch(count_by_block<Value>, by_block, gpu->stream, args));
+        RG_TRY(launch(count_by_warp<Value>, by_warp, gpu->stream, args));
     }
-    RG_TRY(backend->rows->scan(backend, job.kept.offsets, c.rows, &job.kept.nnz));
-    if (job.kept.nnz == c.nnz) {
-        rg_csr_release(backend, &job.kept);
+    RG_TRY(backend->rows->scan(backend, args.kept.offsets, c.rows, &args.kept.nnz));
+    if (args.kept.nnz == c.nnz) {
+        rg_csr_release(backend, &args.kept);
         return RG_OK;
     }
-    RG_TRY(rg_csr_alloc_entries(backend, type, &job.kept, "the pruned rows"));
-    if (job.kept.nnz == 0)
+    RG_TRY(rg_csr_alloc_entries(backend, type, &args.kept, "the pruned rows"));
+    if (args.kept.nnz == 0)
         return RG_OK;
-    RG_TRY(launch(copy_long<Value>, by_block, gpu->stream, job));
-    RG_TRY(launch(copy_medium<Value>, warp_grid(gpu, most_medium_rows), gpu->stream, job));
-    return launch(copy_short<Value>, by_warp, gpu->stream, job);
+    RG_TRY(launch(copy_long<Value>, by_block, gpu->stream, args));
+    RG_TRY(launch(copy_medium<Value>, warp_grid(gpu, most_medium_rows), gpu->stream, args));
+    return launch(copy_short<Value>, by_warp, gpu->stream, args);
 }
 
-rg_status run_for_type(rg_gpu *gpu, rg_type type, bool drop, Job &job) {
+rg_status run_for_type(rg_gpu *gpu, rg_type type, bool drop, Args &args) {
     switch (type) {
     case RG_F32:
-        return run<float>(gpu, type, drop, job);
+        return run<float>(gpu, type, drop, args);
     case RG_F64:
-        return run<double>(gpu, type, drop, job);
+        return run<double>(gpu, type, drop, args);
     case RG_C64:
-        return run<float2>(gpu, type, drop, job);
+        return run<float2>(gpu, type, drop, args);
     case RG_C128:
-        return run<double2>(gpu, type, drop, job);
+        return run<double2>(gpu, type, drop, args);
     case RG_I64:
-        return run<int64_t>(gpu, type, drop, job);
+        return run<int64_t>(gpu, type, drop, args);
     case RG_U64:
-        return run<uint64_t>(gpu, type, drop, job);
+        return run<uint64_t>(gpu, type, drop, args);
     default:
-        return run<Pattern>(gpu, type, drop, job);
+        return run<Pattern>(gpu, type, drop, args);
     }
 }
 
@@ -328,17 +324,17 @@ rg_status run_for_type(rg_gpu *gpu, rg_type type, bool drop, Job &job) {
 rg_status rg_gpu_prune(rg_backend *backend, rg_type type, const rg_pruning *pruning,
                        const rg_csr *c, rg_csr *kept) {
     const bool drop = pruning->drop && pruning->tolerance >= 0;
-    rg::prune::Job job{};
-    job.c = *c;
-    job.kept.rows = c->rows;
-    job.kept.cols = c->cols;
-    job.k = pruning->top_k > 0 && pruning->top_k < INT32_MAX ? int(pruning->top_k) : INT32_MAX;
-    job.dropped = drop ? rg::prune::key_of_tolerance(type, pruning->tolerance) : 0;
-    const rg_status status = rg::prune::run_for_type(rg_gpu_of(backend), type, drop, job);
-    rg_release(backend, job.long_rows);
-    rg_release(backend, job.medium_rows);
+    rg::prune::Args args{};
+    args.c = *c;
+    args.kept.rows = c->rows;
+    args.kept.cols = c->cols;
+    args.k = pruning->top_k > 0 && pruning->top_k < INT32_MAX ? int(pruning->top_k) : INT32_MAX;
+    args.dropped = drop ? rg::prune::key_of_tolerance(type, pruning->tolerance) : 0;
+    const rg_status status = rg::prune::run_for_type(rg_gpu_of(backend), type, drop, args);
+    rg_release(backend, args.long_rows);
+    rg_release(backend, args.medium_rows);
     if (status != RG_OK)
-        rg_csr_release(backend, &job.kept);
-    *kept = job.kept;
+        rg_csr_release(backend, &args.kept);
+    *kept = args.kept;
     return status;
 }

@@ -7,39 +7,10 @@
 
 namespace rg::prune {
 
-constexpr unsigned all_lanes = ~0U;
-constexpr int held_per_lane = 4, held = 32 * held_per_lane;
+constexpr int held_per_lane = 4, held = WARP * held_per_lane;
 constexpr int largest_shortlist_k = held / 2;
 constexpr int loads_ahead = 8;
 constexpr int radix_bits = 8, radix = 1 << radix_bits;
-
-__device__ inline int lane() {
-    return int(threadIdx.x % 32);
-}
-
-__device__ inline int lanes_before(unsigned ballot) {
-    return __popc(ballot & ((1U << lane()) - 1));
-}
-
-#if __CUDA_ARCH__ >= 800
-__device__ inline unsigned warp_sum(unsigned x) {
-    return __reduce_add_sync(all_lanes, x);
-}
-__device__ inline unsigned warp_max(unsigned x) {
-    return __reduce_max_sync(all_lanes, x);
-}
-#else
-__device__ inline unsigned warp_sum(unsigned x) {
-    for (int distance = 16; distance > 0; distance /= 2)
-        x += __shfl_xor_sync(all_lanes, x, distance);
-    return x;
-}
-__device__ inline unsigned warp_max(unsigned x) {
-    for (int distance = 16; distance > 0; distance /= 2)
-        x = max(x, __shfl_xor_sync(all_lanes, x, distance));
-    return x;
-}
-#endif
 
 /* Keeps the keys above the bar, and the first `ties` that equal it. */
 struct Cut {
@@ -55,10 +26,11 @@ struct Numbering {
     /* -1 if this lane's key does not survive. */
     __device__ int next(Key key, bool present) {
         const bool tied = present && key == cut.bar;
-        const unsigned ties = __ballot_sync(all_lanes, tied);
-        const bool survives = (present && key > cut.bar) || (tied && lanes_before(ties) < cut.ties);
-        const unsigned survivors = __ballot_sync(all_lanes, survives);
-        const int place = kept + lanes_before(survivors);
+        const unsigned ties = Warp::ballot(tied);
+        const bool survives =
+            (present && key > cut.bar) || (tied && Warp::votes_before(ties) < cut.ties);
+        const unsigned survivors = Warp::ballot(survives);
+        const int place = kept + Warp::votes_before(survivors);
         cut.ties -= __popc(ties);
         kept += __popc(survivors);
         return survives ? place : -1;
@@ -73,13 +45,13 @@ __device__ inline unsigned bisect(const unsigned (&words)[held_per_lane], int &k
     int above = 0;
     for (unsigned word : words)
         high = max(high, word);
-    high = warp_max(high);
+    high = Warp::largest(high);
     while (low < high) {
         const unsigned middle = high - (high - low) / 2;
         unsigned mine = 0;
         for (unsigned word : words)
             mine += word >= middle;
-        const int reaching = int(warp_sum(mine));
+        const int reaching = int(Warp::sum(mine));
         if (reaching == k) {
             k = 0;
             return middle;
@@ -89,11 +61,11 @@ __device__ inline unsigned bisect(const unsigned (&words)[held_per_lane], int &k
         if (reaching > k) {
             for (unsigned word : words)
                 extreme = max(extreme, middle - 1 - word);
-            low = middle - 1 - warp_max(extreme);
+            low = middle - 1 - Warp::largest(extreme);
         } else {
             for (unsigned word : words)
                 extreme = max(extreme, word - middle);
-            high = middle + warp_max(extreme);
+            high = middle + Warp::largest(extreme);
             above = reaching;
         }
     }
@@ -134,7 +106,7 @@ __device__ __noinline__ inline Key shorten(Scratch *scratch, int count, int k) {
     __syncwarp();
 #pragma unroll
     for (int i = 0; i < held_per_lane; i++) {
-        const int at = 32 * i + lane();
+        const int at = WARP * i + Warp::lane();
         keys[i] = at < count ? scratch->list.keys[at] : 0;
         places[i] = at < count ? scratch->list.places[at] : 0;
     }
@@ -142,7 +114,7 @@ __device__ __noinline__ inline Key shorten(Scratch *scratch, int count, int k) {
     Numbering numbering{cut_in_registers(keys, k)};
 #pragma unroll
     for (int i = 0; i < held_per_lane; i++) {
-        const int to = numbering.next(keys[i], 32 * i + lane() < count);
+        const int to = numbering.next(keys[i], WARP * i + Warp::lane() < count);
         if (to >= 0) {
             scratch->list.keys[to] = keys[i];
             scratch->list.places[to] = places[i];
@@ -161,7 +133,7 @@ struct Shortlist {
     bool barred = false;
     Key bar = 0;
 
-    __device__ void settle() {
+    __device__ void trim() {
         if (count > k) {
             bar = shorten(scratch, count, k);
             barred = true;
@@ -171,13 +143,13 @@ struct Shortlist {
 
     __device__ void offer(Key key, int32_t place, bool present) {
         const bool enters = present && (key > bar || !barred);
-        const unsigned entering = __ballot_sync(all_lanes, enters);
+        const unsigned entering = Warp::ballot(enters);
         if (entering == 0)
             return;
         if (count + __popc(entering) > held)
-            settle();
+            trim();
         if (enters) {
-            const int to = count + lanes_before(entering);
+            const int to = count + Warp::votes_before(entering);
             scratch->list.keys[to] = key;
             scratch->list.places[to] = place;
         }
@@ -207,7 +179,7 @@ __device__ void for_each_key(Span<Value> span, Visit visit) {
 
 template <int Threads>
 __device__ void synchronise() {
-    if constexpr (Threads == 32)
+    if constexpr (Threads == WARP)
         __syncwarp();
     else
         __syncthreads();
@@ -215,18 +187,14 @@ __device__ void synchronise() {
 
 /* The digit of the k-th largest key. Takes the number with larger digits from k. */
 __device__ inline int find_digit(const unsigned *histogram, int &k) {
-    constexpr int per_lane = radix / 32;
-    const int top = radix - 1 - per_lane * lane();
+    constexpr int per_lane = radix / WARP;
+    const int top = radix - 1 - per_lane * Warp::lane();
     int mine = 0;
     for (int i = 0; i < per_lane; i++)
         mine += int(histogram[top - i]);
-    int through = mine;
-    for (int distance = 1; distance < 32; distance *= 2) {
-        const int earlier = __shfl_up_sync(all_lanes, through, distance);
-        through += lane() >= distance ? earlier : 0;
-    }
-    const int owner = __ffs(int(__ballot_sync(all_lanes, through >= k))) - 1;
-    k -= __shfl_sync(all_lanes, through - mine, owner);
+    const int through = Warp::inclusive_sum(mine);
+    const int owner = __ffs(int(Warp::ballot(through >= k))) - 1;
+    k -= Warp::from_lane(through - mine, owner);
     int digit = radix - 1 - per_lane * owner;
     while (int(histogram[digit]) < k)
         k -= int(histogram[digit--]);

@@ -1,10 +1,8 @@
 /* The row operations of core/rows.h on the GPU: scans, searches, packing and fingerprints. */
 #include "gpu/rows.cuh"
-#include "gpu/rows_prefix.cuh"
 
 #include <algorithm>
 #include <cub/block/block_reduce.cuh>
-#include <cub/block/block_scan.cuh>
 #include <cub/device/device_scan.cuh>
 #include <numeric>
 
@@ -106,8 +104,7 @@ __global__ void weigh_rows(rg_csr a, const int64_t *b_offsets, int32_t b_first_r
             sum += b_offsets[k + 1] - b_offsets[k];
         }
     }
-    for (int distance = LANES_A_ROW / 2; distance > 0; distance /= 2)
-        sum += __shfl_xor_sync(~0U, sum, distance);
+    sum = Group<LANES_A_ROW>::sum(sum);
     if (row < a.rows && lane == 0)
         products[row] = sum;
 }
@@ -132,7 +129,7 @@ __global__ void measure_rows(ListedLength length_of, int64_t *lengths) {
         length_of.list.offsets[i] = lengths[i] = length_of(i);
 }
 
-/* Has a thread for each offset. The answers to the cuts follow them in the mailbox. */
+/* Takes a thread for each offset. The mailbox holds the cuts, and then the offset at each. */
 __global__ void __launch_bounds__(PREFIX_BLOCK)
     measure_few_rows(ListedLength length_of, int64_t *lengths, int64_t *cuts, int cut_count) {
     const rg_row_list &list = length_of.list;
@@ -165,7 +162,8 @@ rg_status measure(rg_backend *backend, const rg_csr *b, const rg_row_list *list,
     }
     int64_t *slots = mailbox_of<int64_t>(backend);
     std::copy_n(cuts, cut_count, slots);
-    RG_TRY(launch(measure_few_rows, {blocks_for(list->count + 1, PREFIX_BLOCK), PREFIX_BLOCK},
+    RG_TRY(launch(measure_few_rows,
+                  {divide_up<int64_t>(list->count + 1, PREFIX_BLOCK), PREFIX_BLOCK},
                   stream_of(backend), length_of, lengths, slots, cut_count));
     RG_TRY(finished(backend, doing));
     std::copy_n(slots + cut_count, cut_count, cuts);
@@ -228,7 +226,8 @@ __global__ void __launch_bounds__(HASH_BLOCK) hash_pattern(rg_csr block, uint64_
 rg_status fingerprint(rg_backend *backend, const rg_csr *block, uint64_t *sum) {
     uint64_t *sums = mailbox_of<uint64_t>(backend);
     int64_t resident = std::min(2 * rg_gpu_of(backend)->multiprocessors, MAILBOX_SLOTS);
-    int64_t blocks = std::min(blocks_for(block->rows + 1 + block->nnz, HASH_BLOCK), resident);
+    int64_t blocks =
+        std::min(divide_up<int64_t>(block->rows + 1 + block->nnz, HASH_BLOCK), resident);
     RG_TRY(launch(hash_pattern, {blocks, HASH_BLOCK}, stream_of(backend), *block, sums));
     RG_TRY(finished(backend, "checking a pattern"));
     *sum = std::accumulate(sums, sums + blocks, uint64_t{0});

@@ -5,12 +5,16 @@
 #include "core/memory.h"
 #include "gpu/launch.cuh"
 
+#include <cub/block/block_scan.cuh>
+
 namespace rg::rows {
 
 constexpr int BLOCK = 256;
 constexpr int LANES_A_ROW = 8;
 constexpr int ROWS_A_BLOCK = BLOCK / LANES_A_ROW;
 constexpr int LONG_ROW = 16 * LANES_A_ROW;
+constexpr int PREFIX_BLOCK = 1024;
+constexpr int64_t MOST_FOR_PREFIX = 64 * PREFIX_BLOCK;
 constexpr int MAILBOX_SLOTS = RG_GPU_MAILBOX_BYTES / sizeof(int64_t);
 
 inline cudaStream_t stream_of(rg_backend *backend) {
@@ -22,14 +26,11 @@ T *mailbox_of(rg_backend *backend) {
     return static_cast<T *>(rg_gpu_of(backend)->mailbox);
 }
 
-inline int64_t blocks_for(int64_t threads, int block = BLOCK) {
-    return (threads + block - 1) / block;
-}
-
 /* Launches at least this many threads on the backend's stream. */
 template <typename Kernel, typename... Arguments>
 rg_status spawn(rg_backend *backend, int64_t threads, Kernel kernel, Arguments... arguments) {
-    return launch(kernel, {blocks_for(threads), BLOCK}, stream_of(backend), arguments...);
+    return launch(kernel, {divide_up<int64_t>(threads, BLOCK), BLOCK}, stream_of(backend),
+                  arguments...);
 }
 
 inline rg_status finished(rg_backend *backend, const char *doing) {
@@ -65,8 +66,21 @@ rg_status run_cub(rg_backend *backend, const char *doing, Algorithm algorithm) {
     return rg_cuda(algorithm(storage.data, bytes), doing);
 }
 
-__device__ inline int64_t thread_index() {
-    return static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
+/* A prefix sum inside a kernel, for lists so short that launches cost more than additions: the sum
+ * of item(i) for i below thread_index(), where `own` is this thread's item. Each block adds up the
+ * earlier blocks' items again, so that blocks need no storage and never wait. */
+template <typename Item>
+__device__ int64_t sum_before(int64_t own, Item item) {
+    using Scan = cub::BlockScan<int64_t, PREFIX_BLOCK, cub::BLOCK_SCAN_WARP_SCANS>;
+    __shared__ typename Scan::TempStorage storage[2];
+    int64_t share = 0;
+#pragma unroll 8
+    for (unsigned block = 0; block < blockIdx.x; block++)
+        share += item(block * PREFIX_BLOCK + threadIdx.x);
+    int64_t earlier = 0;
+    Scan(storage[0]).ExclusiveSum(share, share, earlier);
+    Scan(storage[1]).ExclusiveSum(own, own);
+    return earlier + own;
 }
 
 /* A row's entries, and how far they move if they are copied. */

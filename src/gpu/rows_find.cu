@@ -1,6 +1,5 @@
 /* Finding on the GPU which rows of B a block of A refers to. */
 #include "gpu/rows.cuh"
-#include "gpu/rows_prefix.cuh"
 
 #include <algorithm>
 #include <cub/block/block_reduce.cuh>
@@ -62,18 +61,19 @@ __device__ void for_boundary_tiles(int64_t count, BoundaryRow rows, Act act) {
     Span seen = row < count ? rows(row) : Span{0, 0, 0};
 #pragma unroll 1
     for (int lane = 0; lane < LANES_A_ROW; lane++) {
-        Span span = {__shfl_sync(~0U, seen.begin, lane, LANES_A_ROW),
-                     __shfl_sync(~0U, seen.end, lane, LANES_A_ROW), 0};
+        Span span = {Group<LANES_A_ROW>::from_lane(seen.begin, lane),
+                     Group<LANES_A_ROW>::from_lane(seen.end, lane), 0};
         if (__syncthreads_or(span.begin < span.end))
             act(span);
     }
 }
 
-/* For for_boundary_tiles: one tile a block until the GPU is full, and never more than its lanes. */
+/* The grid for for_boundary_tiles. A block takes one tile or, once the GPU is full, up to
+ * LANES_A_ROW. */
 Grid tile_grid(rg_backend *backend, int64_t rows) {
-    int64_t tiles = blocks_for(rows, ROWS_A_BLOCK);
+    int64_t tiles = divide_up<int64_t>(rows, ROWS_A_BLOCK);
     int64_t resident = rg_gpu_of(backend)->multiprocessors * (1024 / BLOCK);
-    return {std::max(blocks_for(tiles, LANES_A_ROW), std::min(tiles, resident)), BLOCK};
+    return {std::max(divide_up<int64_t>(tiles, LANES_A_ROW), std::min(tiles, resident)), BLOCK};
 }
 
 /* A bit for each column from `lowest` on, and for each word how many lower columns are marked. */
@@ -150,7 +150,7 @@ __global__ void count_marks(Bitmap bitmap) {
         bitmap.before[thread_index()] = __popc(bitmap.words[thread_index()]);
 }
 
-/* Has a thread for each of `before`, which it fills in unless that is `summed` already. */
+/* Lists the marked columns, a thread a word. Fills in bitmap.before unless it is `summed`. */
 __global__ void __launch_bounds__(PREFIX_BLOCK)
     list_marks(Bitmap bitmap, bool summed, int32_t *needed) {
     int64_t w = thread_index();
@@ -164,13 +164,13 @@ __global__ void __launch_bounds__(PREFIX_BLOCK)
         before = bitmap.before[w];
     }
     /* The warp lists one word at a time, so that its stores are adjacent. */
-    int lane = threadIdx.x % 32;
-    for (uint32_t holders = __ballot_sync(~0U, bits != 0); holders; holders &= holders - 1) {
+    int lane = Warp::lane();
+    for (uint32_t holders = Warp::ballot(bits != 0); holders; holders &= holders - 1) {
         int holder = __ffs(holders) - 1;
-        uint32_t held = __shfl_sync(~0U, bits, holder);
-        int32_t first = __shfl_sync(~0U, static_cast<int32_t>(before), holder);
+        uint32_t held = Warp::from_lane(bits, holder);
+        int32_t first = Warp::from_lane(static_cast<int32_t>(before), holder);
         if (held >> lane & 1)
-            needed[first + __popc(held & ((1U << lane) - 1))] =
+            needed[first + Warp::votes_before(held)] =
                 static_cast<int32_t>(bitmap.lowest + 32 * (w - lane + holder) + lane);
     }
 }
@@ -239,7 +239,7 @@ struct Relabelling {
             RG_TRY(spawn(backend, word_count, count_marks, bitmap));
             RG_TRY(scan(backend, bitmap.before, word_count, nullptr));
         }
-        RG_TRY(launch(list_marks, {blocks_for(word_count + 1, PREFIX_BLOCK), PREFIX_BLOCK},
+        RG_TRY(launch(list_marks, {divide_up<int64_t>(word_count + 1, PREFIX_BLOCK), PREFIX_BLOCK},
                       stream_of(backend), bitmap, summed, *needed));
         return locate(bitmap);
     }
@@ -272,7 +272,7 @@ rg_status classify(rg_backend *backend, const rg_csr *a, int32_t first, int32_t 
                    uint8_t *row_class, rg_boundary *boundary) {
     constexpr int64_t MOST_BLOCKS = RG_GPU_MAILBOX_BYTES / sizeof(rg_boundary);
     rg_boundary *parts = mailbox_of<rg_boundary>(backend);
-    int64_t blocks = std::min(blocks_for(a->rows, CLASSIFY_BLOCK), MOST_BLOCKS);
+    int64_t blocks = std::min(divide_up<int64_t>(a->rows, CLASSIFY_BLOCK), MOST_BLOCKS);
     RG_TRY(launch(classify_rows, {blocks, CLASSIFY_BLOCK}, stream_of(backend), *a, first, end,
                   row_class, parts));
     RG_TRY(finished(backend, "classifying rows"));
@@ -285,10 +285,10 @@ rg_status classify(rg_backend *backend, const rg_csr *a, int32_t first, int32_t 
 rg_status relabel(rg_backend *backend, const rg_csr *a, const uint8_t *row_class,
                   const rg_boundary *boundary, int32_t *positions, int32_t **needed, int64_t *cuts,
                   int cut_count) {
-    Relabelling job = {backend, a,        {a->offsets, row_class}, boundary, positions, needed,
-                       cuts,    cut_count};
+    Relabelling args = {backend, a,        {a->offsets, row_class}, boundary, positions, needed,
+                        cuts,    cut_count};
     int64_t words = rg_boundary_words(a, boundary);
-    return words > 0 ? job.by_bitmap(words) : job.by_sorting();
+    return words > 0 ? args.by_bitmap(words) : args.by_sorting();
 }
 
 } // namespace rg::rows

@@ -2,7 +2,7 @@
 #ifndef RG_GPU_SPGEMM_BITONIC_CUH
 #define RG_GPU_SPGEMM_BITONIC_CUH
 
-#include "gpu/spgemm/warp.cuh"
+#include "gpu/warp.cuh"
 
 namespace rg {
 

@@ -10,11 +10,12 @@ namespace rg {
 constexpr int NO_RANK = -1;
 
 struct Ranks {
-    int of[BATCH]; /* NO_RANK for a product that is left out */
+    int of[BUNDLE]; /* NO_RANK for a term that is left out */
 };
 
-/* `length` sums, in as many copies as fit and pay. With a copy for each warp, and one row of B in
- * each stretch, nothing has to be atomic; otherwise copies make atomics fail less often. */
+/* Holds `length` sums, in several copies if they fit and are worth clearing. With a copy for each
+ * warp, and one row of B in each stretch, nothing has to be atomic; otherwise copies make atomics
+ * fail less often. */
 template <class S, bool IN_ORDER>
 class BlockSums {
   public:
@@ -22,7 +23,7 @@ class BlockSums {
     using Stretch = typename BlockWalk<S>::Stretch;
 
     /* The whole block constructs it, and a barrier must follow. */
-    __device__ BlockSums(const Job &job, const Task &task, BlockWalk<S> &walk, Value *sums,
+    __device__ BlockSums(const Args &args, const Task &task, BlockWalk<S> &walk, Value *sums,
                          int length, int capacity)
         : walk(walk), sums(sums), length(length) {
         if constexpr (!IN_ORDER) {
@@ -30,7 +31,7 @@ class BlockSums {
             int affordable = max(
                 1, int(min(uint32_t(capacity), task.products / products_a_sum) / max(length, 1)));
             /* Leaving some warps idle beats atomics, unless a mask makes those rare. */
-            int least_fifths = job.geometry.within_mask ? 5 : 2;
+            int least_fifths = args.geometry.within_mask ? 5 : 2;
             owned_by_warps = walk.padded && 5 * affordable >= least_fifths * block_warps();
             copies = owned_by_warps ? min(affordable, block_warps())
                                     : 1 << (WORD_BITS - 1 - __clz(min(affordable, WARP)));
@@ -38,7 +39,7 @@ class BlockSums {
         fill_shared(sums, copies * length, S::zero());
     }
 
-    /* `ranks_of` maps a Batch to its Ranks. A barrier must follow. */
+    /* `ranks_of` maps a Bundle to its Ranks. A barrier must follow. */
     template <class RanksOf>
     __device__ void add_products(RanksOf ranks_of) {
         if constexpr (IN_ORDER) {
@@ -81,12 +82,12 @@ class BlockSums {
 
     /* For the products of one row of B. */
     static __device__ void add_distinct(Value *sums, const Stretch &stretch, const Ranks &ranks) {
-        Value before[BATCH];
+        Value before[BUNDLE];
 #pragma unroll
-        for (int i = 0; i < BATCH; i++)
+        for (int i = 0; i < BUNDLE; i++)
             before[i] = ranks.of[i] != NO_RANK ? sums[ranks.of[i]] : Value{};
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
+        for (int i = 0; i < BUNDLE; i++) {
             if (ranks.of[i] != NO_RANK)
                 sums[ranks.of[i]] = S::add(before[i], stretch.term(i));
         }
@@ -95,7 +96,7 @@ class BlockSums {
 
     __device__ void add_by_segment(const Stretch &stretch, const Ranks &ranks) const {
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
+        for (int i = 0; i < BUNDLE; i++) {
             Value term = stretch.term(i);
             int last = Warp::from_lane(stretch.segments[i], WARP - 1);
 #pragma unroll 1
@@ -108,33 +109,33 @@ class BlockSums {
         }
     }
 
-    /* One swap for each product, all in flight together, settles most of them. */
+    /* Tries one compare-and-swap for each term, all in flight together. Few need the slow retry. */
     __device__ void add_atomically(const Stretch &stretch, const Ranks &ranks) const {
-        Value *targets[BATCH];
-        bool settled[BATCH];
+        Value *targets[BUNDLE];
+        bool added[BUNDLE];
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
+        for (int i = 0; i < BUNDLE; i++) {
             targets[i] = sums + (stretch.segments[i] & (copies - 1)) * length + ranks.of[i];
-            settled[i] = ranks.of[i] == NO_RANK;
+            added[i] = ranks.of[i] == NO_RANK;
         }
         if constexpr (sizeof(Value) <= sizeof(Unsigned)) {
-            Value seen[BATCH], found[BATCH];
+            Value seen[BUNDLE], found[BUNDLE];
 #pragma unroll
-            for (int i = 0; i < BATCH; i++)
-                found[i] = seen[i] = settled[i] ? Value{} : *targets[i];
+            for (int i = 0; i < BUNDLE; i++)
+                found[i] = seen[i] = added[i] ? Value{} : *targets[i];
 #pragma unroll
-            for (int i = 0; i < BATCH; i++) {
-                if (!settled[i])
+            for (int i = 0; i < BUNDLE; i++) {
+                if (!added[i])
                     found[i] =
                         compare_and_swap(targets[i], seen[i], S::add(seen[i], stretch.term(i)));
             }
 #pragma unroll
-            for (int i = 0; i < BATCH; i++)
-                settled[i] = bits_of(found[i]) == bits_of(seen[i]);
+            for (int i = 0; i < BUNDLE; i++)
+                added[i] = bits_of(found[i]) == bits_of(seen[i]);
         }
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
-            if (!settled[i])
+        for (int i = 0; i < BUNDLE; i++) {
+            if (!added[i])
                 S::add_atomically(targets[i], stretch.term(i));
         }
     }

@@ -3,7 +3,7 @@
 #define RG_GPU_SPGEMM_BLOCK_TASK_CUH
 
 #include "gpu/launch.cuh"
-#include "gpu/spgemm/job.cuh"
+#include "gpu/spgemm/args.cuh"
 
 namespace rg {
 
@@ -66,56 +66,56 @@ struct Task {
     int64_t a_begin;
     int entries;
 
-    __device__ Task(const Job &job, const TaskList &list)
+    __device__ Task(const Args &args, const TaskList &list)
         : piece(list.pieces ? list.pieces + blockIdx.x : nullptr),
           row(piece ? piece->row : list.rows[blockIdx.x]),
-          span(piece ? piece->span : job.spans[row]),
-          products(piece ? piece->products : job.products[row]),
+          span(piece ? piece->span : args.spans[row]),
+          products(piece ? piece->products : args.products[row]),
           clipped(piece && !list.shares_columns),
-          a_begin(job.a_offsets[row] + (piece ? piece->first_entry : 0)),
-          entries(piece ? piece->entries : int(job.a_offsets[row + 1] - a_begin)) {}
+          a_begin(args.a_offsets[row] + (piece ? piece->first_entry : 0)),
+          entries(piece ? piece->entries : int(args.a_offsets[row + 1] - a_begin)) {}
 
     __device__ int32_t width() const { return span.high - span.low; }
 
-    __device__ uint32_t &saved_at(const Job &job) const {
-        return piece ? piece->saved_at : job.saved_at[row];
+    __device__ uint32_t &saved_at(const Args &args) const {
+        return piece ? piece->saved_at : args.saved_at[row];
     }
 
     /* For one thread. */
-    __device__ void record_length(const Job &job, uint32_t length) const {
+    __device__ void record_length(const Args &args, uint32_t length) const {
         if (!piece) {
-            if (job.lengths)
-                job.lengths[row] = length;
-            if (job.top_k > 0)
-                job.whole_lengths[row] = int32_t(length);
+            if (args.lengths)
+                args.lengths[row] = length;
+            if (args.top_k > 0)
+                args.whole_lengths[row] = int32_t(length);
             return;
         }
         piece->length = length;
-        if (job.lengths)
-            atomicAdd(reinterpret_cast<unsigned long long *>(job.lengths + row), length);
+        if (args.lengths)
+            atomicAdd(reinterpret_cast<unsigned long long *>(args.lengths + row), length);
     }
 
     /* Whether C has room for the row's largest entries alone. */
-    __device__ bool selects(const Job &job) const {
-        return job.top_k > 0 && !piece &&
-               job.whole_lengths[row] > job.c_offsets[row + 1] - job.c_offsets[row];
+    __device__ bool selects(const Args &args) const {
+        return args.top_k > 0 && !piece &&
+               args.whole_lengths[row] > args.c_offsets[row + 1] - args.c_offsets[row];
     }
 
-    __device__ int length(const Job &job) const {
-        if (job.top_k > 0 && !piece)
-            return job.whole_lengths[row];
-        return clipped ? int(piece->length) : int(job.c_offsets[row + 1] - job.c_offsets[row]);
+    __device__ int length(const Args &args) const {
+        if (args.top_k > 0 && !piece)
+            return args.whole_lengths[row];
+        return clipped ? int(piece->length) : int(args.c_offsets[row + 1] - args.c_offsets[row]);
     }
 
     /* Where the task's entries go in C. The whole warp calls it. */
-    __device__ int64_t c_begin(const Job &job, const TaskList &list) const {
+    __device__ int64_t c_begin(const Args &args, const TaskList &list) const {
         uint32_t before = 0;
         if (clipped) {
             for (int at = piece->first_piece + Warp::lane(); at < int(blockIdx.x); at += WARP)
                 before += list.pieces[at].length;
             before = Warp::sum(before);
         }
-        return job.c_offsets[row] + before;
+        return args.c_offsets[row] + before;
     }
 };
 
@@ -127,8 +127,7 @@ struct Run {
     int begin, end;
 };
 
-/* This thread's consecutive share of `count` items. An odd length keeps threads in different banks.
- */
+/* This thread's run of `count` items. An odd length keeps threads in different banks. */
 __device__ inline Run own_run(int count) {
     uint32_t length = (count + blockDim.x - 1) >> (__ffs(blockDim.x) - 1) | 1;
     uint32_t begin = min(uint32_t(count), threadIdx.x * length);

@@ -2,12 +2,12 @@
 #ifndef RG_GPU_SPGEMM_BLOCK_WALK_CUH
 #define RG_GPU_SPGEMM_BLOCK_WALK_CUH
 
-#include "gpu/spgemm/batch.cuh"
 #include "gpu/spgemm/block_task.cuh"
+#include "gpu/spgemm/bundle.cuh"
 
 namespace rg {
 
-/* The mean length of B's rows from which padding them beats searching for each product's row. */
+/* The mean length of B's rows from which padding them beats searching for each term's row. */
 constexpr uint32_t LEAST_TO_PAD_FOR_BITMAP = 32;
 constexpr uint32_t LEAST_TO_PAD_FOR_TREE = 96;
 
@@ -20,17 +20,17 @@ constexpr uint32_t LEAST_TO_PAD_FOR_TREE = 96;
 template <class S>
 class BlockWalk {
   public:
-    static constexpr uint32_t STRETCH = BATCH * WARP;
+    static constexpr uint32_t STRETCH = BUNDLE * WARP;
 
-    struct Stretch : Batch<S> {
-        int segments[BATCH]; /* equal, and uniform in the warp, if the walk is padded */
+    struct Stretch : Bundle<S> {
+        int segments[BUNDLE]; /* equal, and uniform in the warp, if the walk is padded */
     };
 
     const bool padded;
 
-    __device__ BlockWalk(const Job &job, const Task &task, SharedArena &arena,
+    __device__ BlockWalk(const Args &args, const Task &task, SharedArena &arena,
                          uint32_t least_to_pad)
-        : padded(task.products / least_to_pad >= uint32_t(task.entries)), job(job), task(task),
+        : padded(task.products / least_to_pad >= uint32_t(task.entries)), args(args), task(task),
           span(task.span), clipped(task.clipped), warp_sums(arena.state().walk_sums()),
           segments(arena.take<Segment<S>>(blockDim.x)), ends(arena.take<uint32_t>(blockDim.x)),
           limits(arena.take<uint32_t>(blockDim.x)) {}
@@ -74,7 +74,7 @@ class BlockWalk {
                 Stretch stretch = {};
                 decltype(prepare(stretch)) prepared = {};
                 if (base < total) {
-                    stretch = padded ? load_padded<true, BATCH>(base, segment_of(base))
+                    stretch = padded ? load_padded<true, BUNDLE>(base, segment_of(base))
                                      : load_packed<true>(base);
                     prepared = prepare(stretch);
                 }
@@ -95,7 +95,7 @@ class BlockWalk {
     }
 
   private:
-    const Job &job;
+    const Args &args;
     const Task &task;
     Span span;
     bool clipped;
@@ -122,7 +122,7 @@ class BlockWalk {
 
     __device__ void load_chunk(uint32_t first) {
         uint32_t at = first + threadIdx.x;
-        Entry<S> entry(job, task.a_begin + at, at < uint32_t(task.entries));
+        Entry<S> entry(args, task.a_begin + at, at < uint32_t(task.entries));
         if (clipped && entry.length > 0)
             clip_entry(entry);
         uint32_t numbers =
@@ -164,7 +164,7 @@ class BlockWalk {
         int index = segment_of(base);
         uint32_t left = limits[index] - base;
         if (left > 3 * WARP)
-            visit(load_padded<WITH_VALUES, BATCH>(base, index));
+            visit(load_padded<WITH_VALUES, BUNDLE>(base, index));
         else if (left > 2 * WARP)
             visit(load_padded<WITH_VALUES, 3>(base, index));
         else
@@ -178,8 +178,8 @@ class BlockWalk {
         int left = int(limits[index] - own);
         Stretch stretch;
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
-            stretch.template load<WITH_VALUES>(job, i, segment.columns + own + i * WARP,
+        for (int i = 0; i < BUNDLE; i++) {
+            stretch.template load<WITH_VALUES>(args, i, segment.columns + own + i * WARP,
                                                segment.scale(), i < STEPS && i * WARP < left);
             stretch.segments[i] = index;
         }
@@ -193,20 +193,20 @@ class BlockWalk {
         uint32_t own = base + Warp::lane();
         Stretch stretch;
 #pragma unroll
-        for (int i = 0; i < BATCH; i++)
+        for (int i = 0; i < BUNDLE; i++)
             stretch.segments[i] = first;
 #pragma unroll 1
         for (uint32_t left = last - first + 1; left > 1; left -= left / 2) {
 #pragma unroll
-            for (int i = 0; i < BATCH; i++) {
+            for (int i = 0; i < BUNDLE; i++) {
                 if (ends[stretch.segments[i] + left / 2 - 1] <= own + i * WARP)
                     stretch.segments[i] += left / 2;
             }
         }
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
+        for (int i = 0; i < BUNDLE; i++) {
             Segment<S> segment = segments[stretch.segments[i]];
-            stretch.template load<WITH_VALUES>(job, i, segment.columns + (own + i * WARP),
+            stretch.template load<WITH_VALUES>(args, i, segment.columns + (own + i * WARP),
                                                segment.scale(), own + i * WARP < total);
         }
         return stretch;

@@ -52,7 +52,7 @@ struct Split {
 };
 
 /* Cuts a long row so that each piece fits in shared memory, and so that no block is left with much
- * of the product. */
+ * of the work. */
 __device__ inline Split choose_split(const Geometry &geometry, const RowShape &row) {
     if (!suits_bitmap(row)) {
         if (int(row.products) <= geometry.tree_shape(LARGEST_BLOCK, row.width, true).capacity)
@@ -110,8 +110,8 @@ __device__ inline int count_bin_of_long_row(const Geometry &geometry, const RowS
     if (bitmap) {
         int bytes = (words_for(row.width) + 3) * (row.masked && !geometry.within_mask ? 8 : 4);
         size = max(size, 1); /* a multiprocessor holds too few blocks of one warp */
-        while (size < LARGEST_BLOCK &&
-               Geometry::room(count_bitmap_bytes(geometry, size), block_threads(size), 0) < bytes)
+        while (size < LARGEST_BLOCK && Geometry::free_bytes(count_bitmap_bytes(geometry, size),
+                                                            block_threads(size), 0) < bytes)
             size++;
         return bin_of(BITMAP, size);
     }
@@ -180,7 +180,7 @@ __device__ inline int fill_bin(const Geometry &geometry, const RowShape &row, in
     if (counted_by == COPY || counted_by == MERGE)
         return counted_in;
 
-    /* A sort key holds a column above the product's position. */
+    /* A sort key holds a column above the term's position. */
     constexpr uint32_t most_sorted = sort_products(GROUP_SIZES - 1);
     int sort_size = size_for(row.work(), sort_products(0));
     if (row.work() <= most_sorted && row.products <= 2 * uint32_t(length) &&

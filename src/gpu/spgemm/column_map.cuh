@@ -52,13 +52,13 @@ class ColumnMap {
 
     /* Clears the map and marks what the walk finds and the mask allows. */
     template <class S>
-    __device__ void mark_products(const Job &job, const Task &task, BlockWalk<S> &walk) const {
+    __device__ void mark_products(const Args &args, const Task &task, BlockWalk<S> &walk) const {
         clear();
         __syncthreads();
-        walk.each_column([&](const Batch<S> &batch) { mark(batch); });
-        if (COLUMNS == WORD_BITS || !job.mask_offsets)
+        walk.each_column([&](const Bundle<S> &bundle) { mark(bundle); });
+        if (COLUMNS == WORD_BITS || !args.mask_offsets)
             return;
-        MaskRow mask(job, task.row);
+        MaskRow mask(args, task.row);
         for (uint32_t at = threadIdx.x; at < uint32_t(mask.length); at += blockDim.x) {
             uint32_t position = mask.columns[at] - span.low;
             if (position < uint32_t(task.width()))
@@ -66,7 +66,7 @@ class ColumnMap {
         }
         __syncthreads();
         for (int at = threadIdx.x; at < 2 * words; at += blockDim.x)
-            cells[at] &= (job.complement ? ~cells[at] : cells[at]) >> HALF;
+            cells[at] &= (args.complement ? ~cells[at] : cells[at]) >> HALF;
     }
 
     /* The columns before this thread's own run of cells, and in all. Has a barrier. */
@@ -137,12 +137,12 @@ class ColumnMap {
     }
 
     template <class S>
-    __device__ Ranks ranks_of(const Batch<S> &batch) const {
+    __device__ Ranks ranks_of(const Bundle<S> &bundle) const {
         Ranks ranks;
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
-            uint32_t position = batch.columns[i] - span.low;
-            uint32_t cell = batch.has(i) ? cells[position / COLUMNS] : 0;
+        for (int i = 0; i < BUNDLE; i++) {
+            uint32_t position = bundle.columns[i] - span.low;
+            uint32_t cell = bundle.has(i) ? cells[position / COLUMNS] : 0;
             /* The column's own bit becomes the sign, above those of the earlier columns. */
             int32_t up_to_own = int32_t(cell << (WORD_BITS - 1 - position % COLUMNS));
             ranks.of[i] = up_to_own < 0 ? int(cell >> HALF) + __popc(up_to_own) - 1 : NO_RANK;
@@ -190,22 +190,22 @@ class ColumnMap {
         return reinterpret_cast<uint2 *>(cells);
     }
 
-    /* Looking first spares an atomic for every product that finds its column marked. */
+    /* Looking first spares an atomic for every term that finds its column marked. */
     template <class S>
-    __device__ void mark(const Batch<S> &batch) const {
-        uint32_t missing[BATCH];
+    __device__ void mark(const Bundle<S> &bundle) const {
+        uint32_t missing[BUNDLE];
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
-            uint32_t position = batch.columns[i] - span.low;
+        for (int i = 0; i < BUNDLE; i++) {
+            uint32_t position = bundle.columns[i] - span.low;
             missing[i] =
-                ~(batch.has(i) ? cells[position / COLUMNS] : ALL_LANES) & 1U << position % COLUMNS;
+                ~(bundle.has(i) ? cells[position / COLUMNS] : ALL_LANES) & 1U << position % COLUMNS;
         }
         if ((missing[0] | missing[1] | missing[2] | missing[3]) == 0)
             return;
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
+        for (int i = 0; i < BUNDLE; i++) {
             if (missing[i] != 0)
-                atomicOr(&cells[uint32_t(batch.columns[i] - span.low) / COLUMNS], missing[i]);
+                atomicOr(&cells[uint32_t(bundle.columns[i] - span.low) / COLUMNS], missing[i]);
         }
     }
 };

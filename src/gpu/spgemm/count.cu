@@ -2,37 +2,37 @@
 #include "gpu/spgemm/bitmap.cuh"
 #include "gpu/spgemm/dispatch.cuh"
 #include "gpu/spgemm/hash.cuh"
+#include "gpu/spgemm/launches.cuh"
 #include "gpu/spgemm/merge.cuh"
 #include "gpu/spgemm/semiring.cuh"
-#include "gpu/spgemm/stages.cuh"
 #include "gpu/spgemm/tree.cuh"
 #include "gpu/spgemm/within_mask.cuh"
 
 namespace rg {
 
-rg_status count_rows(const Job &job, int bin, RowList rows, cudaStream_t stream) {
+rg_status count_rows(const Args &args, int bin, RowList rows, cudaStream_t stream) {
     if (family_of(bin) == MERGE)
         return with_size<MERGE_SIZES>(size_of(bin), [&](auto size) {
             return launch(count_by_merge<merge_ways(size.value), Pattern>, merge_grid(rows), stream,
-                          job, rows);
+                          args, rows);
         });
     if (family_of(bin) == HASH)
         return with_size<GROUP_SIZES>(size_of(bin), [&](auto size) {
-            return launch_count_by_hash<size.value, Pattern>(job, rows, stream);
+            return launch_count_by_hash<size.value, Pattern>(args, rows, stream);
         });
-    TaskList tasks = tasks_of(job, bin, rows);
-    Grid whole = tasks.grid(job.geometry.block_bytes(tasks.size));
+    TaskList tasks = tasks_of(args, bin, rows);
+    Grid whole = tasks.grid(args.geometry.block_bytes(tasks.size));
     if (!uses_bitmap(bin))
-        return launch(count_by_tree<Pattern>, whole, stream, job, tasks);
-    Grid half = tasks.grid(count_bitmap_bytes(job.geometry, tasks.size));
-    if (!job.mask_offsets)
-        return launch(count_by_bitmap<Pattern, WORD_BITS>, half, stream, job, tasks);
-    if (!tasks.pieces && job.geometry.within_mask)
-        return launch(count_within_mask<Pattern>, half, stream, job, tasks);
+        return launch(count_by_tree<Pattern>, whole, stream, args, tasks);
+    Grid half = tasks.grid(count_bitmap_bytes(args.geometry, tasks.size));
+    if (!args.mask_offsets)
+        return launch(count_by_bitmap<Pattern, WORD_BITS>, half, stream, args, tasks);
+    if (!tasks.pieces && args.geometry.within_mask)
+        return launch(count_within_mask<Pattern>, half, stream, args, tasks);
     /* A mask doubles the map. Only a row with a larger block to move to is sure to fit in half. */
     bool fits_in_half = !tasks.pieces && tasks.size < LARGEST_BLOCK;
-    return launch(count_by_bitmap<Pattern, WORD_BITS / 2>, fits_in_half ? half : whole, stream, job,
-                  tasks);
+    return launch(count_by_bitmap<Pattern, WORD_BITS / 2>, fits_in_half ? half : whole, stream,
+                  args, tasks);
 }
 
 } // namespace rg

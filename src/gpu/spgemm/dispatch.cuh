@@ -22,10 +22,10 @@ inline bool uses_bitmap(int bin) {
     return family_of(bin) == BITMAP || (family_of(bin) == SPLIT && size_of(bin) != SPLIT_TREE);
 }
 
-inline TaskList tasks_of(const Job &job, int bin, RowList rows) {
+inline TaskList tasks_of(const Args &args, int bin, RowList rows) {
     if (family_of(bin) != SPLIT)
         return {rows, nullptr, size_of(bin), false};
-    return {rows, job.pieces[size_of(bin)], PIECE_BLOCK, size_of(bin) == SPLIT_ENTRIES};
+    return {rows, args.pieces[size_of(bin)], PIECE_BLOCK, size_of(bin) == SPLIT_ENTRIES};
 }
 
 } // namespace rg

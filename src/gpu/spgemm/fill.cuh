@@ -6,43 +6,43 @@
 #include "gpu/spgemm/copy.cuh"
 #include "gpu/spgemm/dispatch.cuh"
 #include "gpu/spgemm/hash.cuh"
+#include "gpu/spgemm/launches.cuh"
 #include "gpu/spgemm/merge.cuh"
 #include "gpu/spgemm/semiring.cuh"
 #include "gpu/spgemm/sort.cuh"
-#include "gpu/spgemm/stages.cuh"
 #include "gpu/spgemm/tree.cuh"
 
 namespace rg {
 
 template <class S>
-rg_status fill_rows(const Job &job, int bin, RowList rows, cudaStream_t stream) {
+rg_status fill_rows(const Args &args, int bin, RowList rows, cudaStream_t stream) {
     if (family_of(bin) == COPY)
-        return launch_fill_by_copy<S>(job, rows, stream);
+        return launch_fill_by_copy<S>(args, rows, stream);
     if (family_of(bin) == MERGE)
         return with_size<MERGE_SIZES>(size_of(bin), [&](auto size) {
-            return launch(fill_by_merge<merge_ways(size.value), S>, merge_grid(rows), stream, job,
+            return launch(fill_by_merge<merge_ways(size.value), S>, merge_grid(rows), stream, args,
                           rows);
         });
     if (family_of(bin) == SORT)
         return with_size<GROUP_SIZES>(size_of(bin), [&](auto size) {
-            return launch_fill_by_sort<size.value, S>(job, rows, stream);
+            return launch_fill_by_sort<size.value, S>(args, rows, stream);
         });
     if (family_of(bin) == HASH)
         return with_size<GROUP_SIZES>(size_of(bin), [&](auto size) {
-            return launch_fill_by_hash<size.value, S>(job, rows, stream);
+            return launch_fill_by_hash<size.value, S>(args, rows, stream);
         });
 
-    TaskList tasks = tasks_of(job, bin, rows);
+    TaskList tasks = tasks_of(args, bin, rows);
     if (S::has_values && tasks.shares_columns)
-        RG_TRY(launch(clear_shared_rows<S>, tasks.grid(0), stream, job, tasks));
-    bool in_order = job.geometry.in_order;
+        RG_TRY(launch(clear_shared_rows<S>, tasks.grid(0), stream, args, tasks));
+    bool in_order = args.geometry.in_order;
     constexpr bool VALUED = S::has_values; /* a pattern has no order and no largest entries */
-    auto bitmap = in_order        ? fill_by_bitmap<S, VALUED, VALUED>
-                  : job.top_k > 0 ? fill_by_bitmap<S, false, VALUED>
-                                  : fill_by_bitmap<S, false, false>;
+    auto bitmap = in_order         ? fill_by_bitmap<S, VALUED, VALUED>
+                  : args.top_k > 0 ? fill_by_bitmap<S, false, VALUED>
+                                   : fill_by_bitmap<S, false, false>;
     auto tree = in_order ? fill_by_tree<S, VALUED> : fill_by_tree<S, false>;
     return launch(uses_bitmap(bin) ? bitmap : tree,
-                  tasks.grid(job.geometry.block_bytes(tasks.size)), stream, job, tasks);
+                  tasks.grid(args.geometry.block_bytes(tasks.size)), stream, args, tasks);
 }
 
 /* NULL where the semiring does not take the type. */

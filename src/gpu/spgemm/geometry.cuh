@@ -2,7 +2,7 @@
 #ifndef RG_GPU_SPGEMM_GEOMETRY_CUH
 #define RG_GPU_SPGEMM_GEOMETRY_CUH
 
-#include "gpu/spgemm/warp.cuh"
+#include "gpu/warp.cuh"
 
 namespace rg {
 
@@ -39,7 +39,7 @@ struct Geometry {
     int value_bytes;
     int largest_block_bytes;
     int multiprocessor_bytes;
-    int products_a_thread; /* of a block: fewer in a small product, where latency is what counts */
+    int products_a_thread; /* fewer in a small multiply, where latency is what counts */
     bool in_order;         /* --reproducible */
     bool within_mask;      /* there is a mask, and it is not complemented */
 
@@ -49,29 +49,29 @@ struct Geometry {
         return (share < largest_block_bytes ? share : largest_block_bytes) & ~127;
     }
 
-    /* What is left beside the block's state and its walk. Counting passes value_bytes 0. */
-    __host__ __device__ static int room(int bytes, int threads, int value_bytes) {
+    /* The bytes left for a row's columns and sums.  Counting passes value_bytes 0. */
+    __host__ __device__ static int free_bytes(int bytes, int threads, int value_bytes) {
         int segment_bytes = value_bytes == 0 ? 8 : value_bytes <= 8 ? 16 : 32;
         return bytes - BLOCK_STATE_BYTES - threads * (segment_bytes + 8);
     }
 
-    __host__ __device__ int fill_room(int size) const {
-        return room(block_bytes(size), block_threads(size), value_bytes);
+    __host__ __device__ int fill_bytes(int size) const {
+        return free_bytes(block_bytes(size), block_threads(size), value_bytes);
     }
 
-    /* A bitmap may take a third of the block's memory, but leaves half the room for values. */
+    /* A bitmap may take a third of the block's memory, but at most half of its free bytes. */
     __host__ __device__ int most_words(int size) const {
-        return min(block_bytes(size) / 3, fill_room(size) / 2) / RANKED_WORD_BYTES;
+        return min(block_bytes(size) / 3, fill_bytes(size) / 2) / RANKED_WORD_BYTES;
     }
 
     /* The space for values first holds the columns. */
     __host__ __device__ int bitmap_capacity(int size, int words) const {
-        int left = fill_room(size) - RANKED_WORD_BYTES * ((words + 1) & ~1);
+        int left = fill_bytes(size) - RANKED_WORD_BYTES * ((words + 1) & ~1);
         return min(left / max(value_bytes, 4), MOST_RANKED);
     }
 
     __host__ __device__ int tree_capacity(int size, int levels, int top_words, bool filling) const {
-        int left = room(block_bytes(size), block_threads(size), filling ? value_bytes : 0) -
+        int left = free_bytes(block_bytes(size), block_threads(size), filling ? value_bytes : 0) -
                    RANKED_WORD_BYTES * top_words;
         return left / (RANKED_WORD_BYTES * (levels - 1) + (filling ? 4 + value_bytes : 0));
     }

@@ -3,17 +3,17 @@
 #define RG_GPU_SPGEMM_GROUP_WALK_CUH
 
 #include "gpu/launch.cuh"
-#include "gpu/spgemm/batch.cuh"
+#include "gpu/spgemm/bundle.cuh"
 
 namespace rg {
 
-/* BATCH consecutive steps of a group, in each of which a lane has one product. */
+/* BUNDLE consecutive steps of a group, in each of which a lane has one term. */
 template <class S>
-struct Steps : Batch<S> {
-    int position;     /* in the row's order, of the lane's first product */
-    int end;          /* positions from here on have no product */
-    int turn[BATCH];  /* which of the step's rows of B the product is from */
-    int turns[BATCH]; /* how many rows of B the step covers; uniform in the group */
+struct Steps : Bundle<S> {
+    int position;      /* in the row's order, of the lane's first term */
+    int end;           /* positions from here on have no term */
+    int turn[BUNDLE];  /* which of the step's rows of B the term is from */
+    int turns[BUNDLE]; /* how many rows of B the step covers; uniform in the group */
 };
 
 /* Lives in shared memory, one for each group. */
@@ -23,28 +23,28 @@ struct GroupWalk {
     static constexpr int WINDOW = LANES * WORD_BITS;
 
     Segment<S> segments[LANES];        /* the rows of B with entries, for LANES entries of A */
-    alignas(16) uint32_t heads[LANES]; /* bit p: a segment starts at product p of the window */
+    alignas(16) uint32_t heads[LANES]; /* bit p: a segment starts at term p of the window */
 
     /* The whole warp calls visit(steps) together. Returns the number of products. */
     template <class Visit>
-    __device__ int run(const Job &job, const OwnedRow &owned, Visit visit) {
+    __device__ int run(const Args &args, const OwnedRow &owned, Visit visit) {
         int walked = 0;
         for (int at = Lanes::lane(); Lanes::holds_in_any(at - Lanes::lane() < owned.entries);
              at += LANES) {
-            Entry<S> entry(job, owned.a_begin + at, at < owned.entries);
+            Entry<S> entry(args, owned.a_begin + at, at < owned.entries);
             int begin = Lanes::inclusive_sum(entry.length) - entry.length;
             int total = Lanes::from_lane(begin + entry.length, LANES - 1);
             int warp_total = Lanes::largest_in_warp(total);
             unsigned with_entries = Lanes::ballot(entry.length > 0);
             if (entry.length > 0)
-                segments[__popc(with_entries & bits_below(Lanes::lane()))] = entry.segment(begin);
+                segments[Lanes::votes_before(with_entries)] = entry.segment(begin);
 
             int started = 0;
             for (int window = 0; window < warp_total; window += WINDOW) {
                 mark_heads(entry.length > 0 ? begin - window : -1);
                 for (int step = window; step < min(warp_total, window + WINDOW);
-                     step += BATCH * LANES) {
-                    Steps<S> steps = load(job, step, total, started);
+                     step += BUNDLE * LANES) {
+                    Steps<S> steps = load(args, step, total, started);
                     steps.position = walked + step + Lanes::lane();
                     steps.end = walked + total;
                     visit(steps);
@@ -65,16 +65,16 @@ struct GroupWalk {
         __syncwarp();
     }
 
-    __device__ Steps<S> load(const Job &job, int step, int total, int &started) const {
-        constexpr int WORDS = BATCH * LANES / WORD_BITS;
+    __device__ Steps<S> load(const Args &args, int step, int total, int &started) const {
+        constexpr int WORDS = BUNDLE * LANES / WORD_BITS;
         struct alignas(WORDS * sizeof(uint32_t)) Words {
             uint32_t of[WORDS];
         };
         Words words =
-            reinterpret_cast<const Words *>(heads)[unsigned(step) % WINDOW / (BATCH * LANES)];
+            reinterpret_cast<const Words *>(heads)[unsigned(step) % WINDOW / (BUNDLE * LANES)];
         Steps<S> steps;
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
+        for (int i = 0; i < BUNDLE; i++) {
             uint32_t starts =
                 words.of[i * LANES / WORD_BITS] >> i * LANES % WORD_BITS & Lanes::LANE_BITS;
             int up_to_own = __popc(starts << (WORD_BITS - 1 - Lanes::lane()));
@@ -83,9 +83,9 @@ struct GroupWalk {
             started += in_step;
             steps.turn[i] = up_to_own - int(starts & 1);
             steps.turns[i] = in_step + 1 - int(starts & 1);
-            uint32_t product = step + i * LANES + Lanes::lane();
+            uint32_t term = step + i * LANES + Lanes::lane();
             Segment<S> segment = segments[LANES == WARP ? index : max(index, 0)];
-            steps.load(job, i, segment.columns + product, segment.scale(), int(product) < total);
+            steps.load(args, i, segment.columns + term, segment.scale(), int(term) < total);
         }
         return steps;
     }

@@ -28,25 +28,25 @@ struct ColumnTable {
     /* Finds or makes each column's slot, and returns how many it made. If all are PRESENT, plain
      * loads do. The whole warp calls it, so that the loop does not diverge. */
     template <bool PRESENT>
-    __device__ int probe(const int32_t (&wanted)[BATCH], uint32_t (&slots)[BATCH]) {
-        int32_t found[BATCH] = {};
+    __device__ int probe(const int32_t (&wanted)[BUNDLE], uint32_t (&slots)[BUNDLE]) {
+        int32_t found[BUNDLE] = {};
         auto look = [&](int i) {
             return PRESENT ? columns[slots[i]]
                            : atomicCAS(&columns[slots[i]], NO_COLUMN, wanted[i]);
         };
         auto collided = [&](int i) { return found[i] != NO_COLUMN && found[i] != wanted[i]; };
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
+        for (int i = 0; i < BUNDLE; i++) {
             slots[i] = home(wanted[i]);
             found[i] = wanted[i] == NO_COLUMN ? NO_COLUMN : look(i);
         }
-        static_assert(BATCH == 4);
+        static_assert(BUNDLE == 4);
 #pragma unroll 1
         for (uint32_t stride = 1;
              __any_sync(ALL_LANES, collided(0) | collided(1) | collided(2) | collided(3));
              stride++) {
 #pragma unroll
-            for (int i = 0; i < BATCH; i++) {
+            for (int i = 0; i < BUNDLE; i++) {
                 if (collided(i)) {
                     slots[i] = (slots[i] + stride) % SLOTS;
                     found[i] = look(i);
@@ -55,18 +55,18 @@ struct ColumnTable {
         }
         int made = 0;
 #pragma unroll
-        for (int i = 0; i < BATCH; i++)
+        for (int i = 0; i < BUNDLE; i++)
             made += found[i] != wanted[i] ? 1 : 0;
         return made;
     }
 
     __device__ void insert_list(const int32_t *list, int length) {
         __syncwarp();
-        for (int first = 0; Group<LANES>::holds_in_any(first < length); first += BATCH * LANES) {
-            int32_t wanted[BATCH];
-            uint32_t slots[BATCH];
+        for (int first = 0; Group<LANES>::holds_in_any(first < length); first += BUNDLE * LANES) {
+            int32_t wanted[BUNDLE];
+            uint32_t slots[BUNDLE];
 #pragma unroll
-            for (int i = 0; i < BATCH; i++) {
+            for (int i = 0; i < BUNDLE; i++) {
                 int at = first + i * LANES + Group<LANES>::lane();
                 wanted[i] = at < length ? list[at] : NO_COLUMN;
             }
@@ -112,21 +112,21 @@ struct CountHashState {
 };
 
 template <int SIZE, class S>
-__global__ void count_by_hash(const Job job, RowList list) {
+__global__ void count_by_hash(const Args args, RowList list) {
     using State = CountHashState<SIZE, S>;
     using Lanes = Group<State::LANES>;
     State &state = group_state<State, State::LANES>();
-    OwnedRow owned(job, list, State::LANES);
+    OwnedRow owned(args, list, State::LANES);
     int inserted = 0;
     state.table.clear();
-    state.walk.run(job, owned, [&](Steps<S> &steps) {
-        steps.apply_mask(job, owned.row);
-        uint32_t slots[BATCH];
+    state.walk.run(args, owned, [&](Steps<S> &steps) {
+        steps.apply_mask(args, owned.row);
+        uint32_t slots[BUNDLE];
         inserted += state.table.template probe<false>(steps.columns, slots);
     });
     int length = Lanes::sum(inserted);
     if (owned.exists && Lanes::lane() == 0)
-        job.lengths[owned.row] = length;
+        args.lengths[owned.row] = length;
 }
 
 template <int SIZE, class S>
@@ -145,35 +145,35 @@ struct FillHashState {
 };
 
 template <int SIZE, class S>
-__global__ void fill_by_hash(const Job job, RowList list) {
+__global__ void fill_by_hash(const Args args, RowList list) {
     using State = FillHashState<SIZE, S>;
     using Lanes = Group<State::LANES>;
     State &state = group_state<State, State::LANES>();
-    OwnedRow owned(job, list, State::LANES);
-    int64_t to = job.c_offsets[owned.row];
-    int length = owned.exists ? int(job.c_offsets[owned.row + 1] - to) : 0;
+    OwnedRow owned(args, list, State::LANES);
+    int64_t to = args.c_offsets[owned.row];
+    int length = owned.exists ? int(args.c_offsets[owned.row + 1] - to) : 0;
 
     state.table.clear();
-    if (job.columns_known)
-        state.table.insert_list(job.c_columns + to, length);
+    if (args.columns_known)
+        state.table.insert_list(args.c_columns + to, length);
     if constexpr (S::has_values) {
 #pragma unroll
         for (int slot = 0; slot < State::SLOTS; slot += State::LANES)
             state.sums[slot + Lanes::lane()] = S::zero();
     }
-    state.walk.run(job, owned, [&](Steps<S> &steps) {
-        typename S::Value terms[BATCH];
-        uint32_t slots[BATCH];
+    state.walk.run(args, owned, [&](Steps<S> &steps) {
+        typename S::Value terms[BUNDLE];
+        uint32_t slots[BUNDLE];
 #pragma unroll
-        for (int i = 0; i < BATCH; i++)
+        for (int i = 0; i < BUNDLE; i++)
             terms[i] = steps.term(i);
-        steps.apply_mask(job, owned.row);
-        if (job.columns_known)
+        steps.apply_mask(args, owned.row);
+        if (args.columns_known)
             state.table.template probe<true>(steps.columns, slots);
         else
             state.table.template probe<false>(steps.columns, slots);
 #pragma unroll
-        for (int i = 0; S::has_values && i < BATCH; i++) {
+        for (int i = 0; S::has_values && i < BUNDLE; i++) {
             int own_turn = steps.has(i) ? steps.turn[i] : -1;
             typename S::Value *sum = &state.sums[slots[i]];
             int turn = 0;
@@ -189,29 +189,30 @@ __global__ void fill_by_hash(const Job job, RowList list) {
     });
 
     __syncwarp();
-    if (!job.columns_known) {
+    if (!args.columns_known) {
         state.table.list_into(state.sorted);
         sort_shared_keys<State::LANES, State::ENTRIES>(state.sorted, length);
     }
     for (int entry = Lanes::lane(); entry < length; entry += State::LANES) {
-        int32_t column = job.columns_known ? job.c_columns[to + entry] : state.sorted[entry];
-        if (!job.columns_known)
-            job.c_columns[to + entry] = column;
+        int32_t column = args.columns_known ? args.c_columns[to + entry] : state.sorted[entry];
+        if (!args.columns_known)
+            args.c_columns[to + entry] = column;
         if constexpr (S::has_values)
-            S::store(job.c_values, to + entry, state.sums[state.table.find(column)]);
+            S::store(args.c_values, to + entry, state.sums[state.table.find(column)]);
     }
 }
 
 template <int SIZE, class S>
-rg_status launch_count_by_hash(const Job &job, RowList list, cudaStream_t stream) {
+rg_status launch_count_by_hash(const Args &args, RowList list, cudaStream_t stream) {
     using State = CountHashState<SIZE, S>;
-    return launch(count_by_hash<SIZE, S>, group_grid<State, State::LANES>(list), stream, job, list);
+    return launch(count_by_hash<SIZE, S>, group_grid<State, State::LANES>(list), stream, args,
+                  list);
 }
 
 template <int SIZE, class S>
-rg_status launch_fill_by_hash(const Job &job, RowList list, cudaStream_t stream) {
+rg_status launch_fill_by_hash(const Args &args, RowList list, cudaStream_t stream) {
     using State = FillHashState<SIZE, S>;
-    return launch(fill_by_hash<SIZE, S>, group_grid<State, State::LANES>(list), stream, job, list);
+    return launch(fill_by_hash<SIZE, S>, group_grid<State, State::LANES>(list), stream, args, list);
 }
 
 } // namespace rg

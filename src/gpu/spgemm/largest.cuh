@@ -32,7 +32,7 @@ __device__ inline void list_group_maxima(prune::Key largest, prune::Scratch *scr
         scratch->list.keys[threadIdx.x + blockDim.x] = 0;
 }
 
-/* For one warp. At least k of the listed keys reach the result. */
+/* For one warp. Returns a bar that at least k of the listed keys reach. */
 __device__ inline prune::Key find_bar(const prune::Scratch *scratch, int k) {
     prune::Key keys[prune::held_per_lane];
 #pragma unroll
@@ -48,7 +48,7 @@ __device__ void list_despite_ties(const T *values, int length, int k, prune::Key
     prune::Shortlist best = {scratch, k, 0, bar > 0, bar - 1};
     for (int at = Warp::lane(); at - Warp::lane() < length; at += WARP)
         best.offer(magnitude_of(values[min(at, length - 1)]), at, at < length);
-    best.settle();
+    best.trim();
     __syncwarp();
 }
 
@@ -75,8 +75,9 @@ __device__ inline void keep_best(prune::Scratch *scratch, int count, int k, int3
     __syncwarp();
 }
 
-/* Leaves the ranks of the k largest values, ascending, with the first warp. `largest` is that of
- * the thread's own values. Some k of those reach a bar, which few other values do. */
+/* Leaves the ranks of the k largest values, ascending, with the first warp. `largest` is the
+ * greatest key among the thread's own values. The k-th of those keys is a bar that rules out most
+ * values. */
 template <class T>
 __device__ __noinline__ void list_largest(const T *values, int length, int k, prune::Key largest,
                                           prune::Scratch *scratch, BlockState *state) {
@@ -106,10 +107,11 @@ __device__ __noinline__ void list_largest(const T *values, int length, int k, pr
         list_despite_ties(values, length, k, bar, scratch);
 }
 
-/* The last thing that a block does, after a barrier. Stores job.top_k of the `length` sums at `to`.
+/* The last thing that a block does, after a barrier. Stores args.top_k of the `length` sums at
+ * `to`.
  */
 template <class S, bool IN_ORDER, class ColumnOf>
-__device__ void write_largest(const Job &job, const BlockSums<S, IN_ORDER> &sums, int length,
+__device__ void write_largest(const Args &args, const BlockSums<S, IN_ORDER> &sums, int length,
                               int64_t to, ColumnOf column_of) {
     SharedArena arena;
     auto *scratch = arena.take<prune::Scratch>(1);
@@ -119,11 +121,11 @@ __device__ void write_largest(const Job &job, const BlockSums<S, IN_ORDER> &sums
         typename S::Value total = values[at] = sums.total(at);
         largest = max(largest, magnitude_of(total));
     }
-    list_largest(values, length, job.top_k, largest, scratch, &arena.state());
-    for (int at = threadIdx.x; threadIdx.x < WARP && at < job.top_k; at += WARP) {
+    list_largest(values, length, args.top_k, largest, scratch, &arena.state());
+    for (int at = threadIdx.x; threadIdx.x < WARP && at < args.top_k; at += WARP) {
         int rank = scratch->list.places[at];
-        job.c_columns[to + at] = column_of(rank);
-        S::store(job.c_values, to + at, values[rank]);
+        args.c_columns[to + at] = column_of(rank);
+        S::store(args.c_values, to + at, values[rank]);
     }
 }
 

@@ -3,7 +3,7 @@
 #define RG_GPU_SPGEMM_MERGE_CUH
 
 #include "gpu/launch.cuh"
-#include "gpu/spgemm/job.cuh"
+#include "gpu/spgemm/args.cuh"
 
 namespace rg {
 
@@ -19,30 +19,30 @@ struct Merge {
     Value value[WAYS] = {}; /* of the head */
     Value scale[WAYS];
 
-    __device__ Merge(const Job &job, const OwnedRow &owned) {
+    __device__ Merge(const Args &args, const OwnedRow &owned) {
         int32_t b_rows[WAYS];
 #pragma unroll
         for (int way = 0; way < WAYS; way++) {
             bool used = way < owned.entries;
-            b_rows[way] = used ? job.a_columns[owned.a_begin + way] : 0;
-            scale[way] = used ? S::load(job.a_values, owned.a_begin + way) : Value{};
+            b_rows[way] = used ? args.a_columns[owned.a_begin + way] : 0;
+            scale[way] = used ? S::load(args.a_values, owned.a_begin + way) : Value{};
         }
 #pragma unroll
         for (int way = 0; way < WAYS; way++) {
             bool used = way < owned.entries;
-            at[way] = used ? job.b_offsets[b_rows[way]] : 0;
-            end[way] = used ? uint32_t(job.b_offsets[b_rows[way] + 1]) : 0;
+            at[way] = used ? args.b_offsets[b_rows[way]] : 0;
+            end[way] = used ? uint32_t(args.b_offsets[b_rows[way] + 1]) : 0;
         }
 #pragma unroll
         for (int way = 0; way < WAYS; way++)
-            load_head(job, way);
+            load_head(args, way);
     }
 
-    __device__ void load_head(const Job &job, int way) {
+    __device__ void load_head(const Args &args, int way) {
         head[way] = EXHAUSTED;
         if (uint32_t(at[way]) != end[way]) {
-            head[way] = job.b_columns[at[way]];
-            value[way] = S::load(job.b_values, at[way]++);
+            head[way] = args.b_columns[at[way]];
+            value[way] = S::load(args.b_values, at[way]++);
         }
     }
 
@@ -55,7 +55,7 @@ struct Merge {
     }
 
     /* Consumes the least column. */
-    __device__ Value take(const Job &job, int32_t column) {
+    __device__ Value take(const Args &args, int32_t column) {
         Value sum = S::zero();
 #pragma unroll
         for (int way = 0; way < WAYS; way++) {
@@ -65,23 +65,23 @@ struct Merge {
 #pragma unroll
         for (int way = 0; way < WAYS; way++) {
             if (head[way] == column)
-                load_head(job, way);
+                load_head(args, way);
         }
         return sum;
     }
 };
 
 template <int WAYS, class S>
-__global__ void __launch_bounds__(MERGE_THREADS) count_by_merge(const Job job, RowList list) {
-    OwnedRow owned(job, list, 1);
+__global__ void __launch_bounds__(MERGE_THREADS) count_by_merge(const Args args, RowList list) {
+    OwnedRow owned(args, list, 1);
     if (!owned.exists)
         return;
-    Merge<WAYS, S> merge(job, owned);
-    MaskRow mask(job, owned.row);
+    Merge<WAYS, S> merge(args, owned);
+    MaskRow mask(args, owned.row);
     int length = 0;
-    for (int32_t column; (column = merge.least_column()) != EXHAUSTED; merge.take(job, column))
-        length += mask.rejects(job, column) ? 0 : 1;
-    job.lengths[owned.row] = length;
+    for (int32_t column; (column = merge.least_column()) != EXHAUSTED; merge.take(args, column))
+        length += mask.rejects(args, column) ? 0 : 1;
+    args.lengths[owned.row] = length;
 }
 
 /* A few entries of each of a warp's rows, held so that they reach C in whole sectors. */
@@ -92,7 +92,7 @@ struct MergeTile {
     int32_t columns[WARP][ENTRIES + 1];
 
     /* Each lane has put min(left, ENTRIES) entries in its row, to be stored from `to` on. */
-    __device__ void flush(const Job &job, int64_t to, int left) const {
+    __device__ void flush(const Args &args, int64_t to, int left) const {
         int entry = Warp::lane() % ENTRIES;
         __syncwarp();
 #pragma unroll 4
@@ -100,9 +100,9 @@ struct MergeTile {
             int owner = first + Warp::lane() / ENTRIES;
             int64_t at = Warp::from_lane(to, owner) + entry;
             if (entry < Warp::from_lane(left, owner)) {
-                if (!job.columns_known)
-                    job.c_columns[at] = columns[owner][entry];
-                S::store(job.c_values, at, values[owner][entry]);
+                if (!args.columns_known)
+                    args.c_columns[at] = columns[owner][entry];
+                S::store(args.c_values, at, values[owner][entry]);
             }
         }
         __syncwarp();
@@ -110,22 +110,22 @@ struct MergeTile {
 };
 
 template <int WAYS, class S>
-__global__ void __launch_bounds__(MERGE_THREADS) fill_by_merge(const Job job, RowList list) {
+__global__ void __launch_bounds__(MERGE_THREADS) fill_by_merge(const Args args, RowList list) {
     __shared__ MergeTile<S> tiles[MERGE_THREADS / WARP];
     MergeTile<S> &tile = tiles[threadIdx.x / WARP];
-    OwnedRow owned(job, list, 1);
-    int64_t to = job.c_offsets[owned.row];
-    int left = owned.exists ? int(job.c_offsets[owned.row + 1] - to) : 0;
-    Merge<WAYS, S> merge(job, owned);
-    MaskRow mask(job, owned.row);
+    OwnedRow owned(args, list, 1);
+    int64_t to = args.c_offsets[owned.row];
+    int left = owned.exists ? int(args.c_offsets[owned.row + 1] - to) : 0;
+    Merge<WAYS, S> merge(args, owned);
+    MaskRow mask(args, owned.row);
     for (; __any_sync(ALL_LANES, left > 0); to += tile.ENTRIES, left -= tile.ENTRIES) {
         for (int entry = 0; entry < min(left, int(tile.ENTRIES));) {
             int32_t column = merge.least_column();
             tile.columns[Warp::lane()][entry] = column;
-            tile.values[Warp::lane()][entry] = merge.take(job, column);
-            entry += mask.rejects(job, column) ? 0 : 1;
+            tile.values[Warp::lane()][entry] = merge.take(args, column);
+            entry += mask.rejects(args, column) ? 0 : 1;
         }
-        tile.flush(job, to, left);
+        tile.flush(args, to, left);
     }
 }
 

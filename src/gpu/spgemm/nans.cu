@@ -1,18 +1,18 @@
 /* A NaN's sign and payload follow the order of operands, which the compiler picks anew in each
  * kernel. So under --reproducible every NaN becomes the positive quiet one. */
 #include "gpu/rows.cuh"
-#include "gpu/spgemm/stages.cuh"
+#include "gpu/spgemm/launches.cuh"
 
 namespace rg {
 namespace {
 
 /* The real numbers of a row of C. Rows of another class may not be written yet. */
 struct PartsOfRow {
-    Job job;
+    Args args;
     int parts;
     __device__ rows::Span operator()(int64_t row) const {
-        int taken = is_wanted(job, row) ? parts : 0;
-        return {taken * job.c_offsets[row], taken * job.c_offsets[row + 1], 0};
+        int taken = is_wanted(args, row) ? parts : 0;
+        return {taken * args.c_offsets[row], taken * args.c_offsets[row + 1], 0};
     }
 };
 
@@ -29,12 +29,12 @@ struct Unify {
 
 } // namespace
 
-rg_status unify_nans(rg_gpu *gpu, const Job &job, rg_type type) {
+rg_status unify_nans(rg_gpu *gpu, const Args &args, rg_type type) {
     auto unify = [&](auto infinity) {
         using Bits = decltype(infinity);
-        return rows::for_each_entry(&gpu->backend, job.rows,
-                                    PartsOfRow{job, int(rg_type_bytes(type) / sizeof(Bits))},
-                                    Unify<Bits>{static_cast<Bits *>(job.c_values), infinity});
+        return rows::for_each_entry(&gpu->backend, args.rows,
+                                    PartsOfRow{args, int(rg_type_bytes(type) / sizeof(Bits))},
+                                    Unify<Bits>{static_cast<Bits *>(args.c_values), infinity});
     };
     if (type == RG_F32 || type == RG_C64)
         return unify(uint32_t(0xff) << 23);

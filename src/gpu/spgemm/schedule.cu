@@ -18,12 +18,12 @@ struct Launch {
     RowList rows;
 };
 
-/* A bin too small to fill the device rides with the next larger size, which saves a launch. A sort
- * cannot, because a larger size leaves fewer bits for the column. */
-bool rides_along(const rg_gpu *gpu, const Job &job, int bin, uint32_t rows, int larger) {
+/* A bin too small to fill the device is launched with the next larger size, which saves a launch. A
+ * sort cannot, because a larger size leaves fewer bits for the column. */
+bool joins_larger(const rg_gpu *gpu, const Args &args, int bin, uint32_t rows, int larger) {
     constexpr int few_warps = 32; /* for each multiprocessor */
     Family family = family_of(bin);
-    bool keys_fit = uint32_t(job.geometry.cols) <= UINT32_MAX / sort_products(GROUP_SIZES - 1);
+    bool keys_fit = uint32_t(args.geometry.cols) <= UINT32_MAX / sort_products(GROUP_SIZES - 1);
     if (family != family_of(larger) || family == SPLIT || (family == SORT && !keys_fit))
         return false;
     int64_t lanes = family == MERGE ? 1 : family >= BITMAP ? block_threads(size_of(larger)) : WARP;
@@ -31,18 +31,18 @@ bool rides_along(const rg_gpu *gpu, const Job &job, int bin, uint32_t rows, int 
 }
 
 /* The heaviest rows come first, so that the light ones fill the gaps that they leave. */
-int plan_launches(rg_gpu *gpu, const Job &job, const Bins &bins, Phase phase, Family least,
+int list_launches(rg_gpu *gpu, const Args &args, const Bins &bins, Phase phase, Family least,
                   Launch *launches) {
     int count = 0;
     for (int bin = BINS - 1; bin >= bin_of(least); bin--) {
         if (bins.rows[bin] == 0)
             continue;
-        if (count > 0 && rides_along(gpu, job, bin, bins.rows[bin], launches[count - 1].bin))
-            launches[count - 1].rows = bins.rows_of(job, bin, launches[count - 1].bin);
+        if (count > 0 && joins_larger(gpu, args, bin, bins.rows[bin], launches[count - 1].bin))
+            launches[count - 1].rows = bins.rows_of(args, bin, launches[count - 1].bin);
         else if (family_of(bin) == SPLIT)
             launches[count++] = {bin, {nullptr, int32_t(bins.pieces[size_of(bin)])}};
         else
-            launches[count++] = {bin, bins.rows_of(job, bin, bin)};
+            launches[count++] = {bin, bins.rows_of(args, bin, bin)};
         int taker = launches[count - 1].bin;
         rg_note_kernel(&gpu->backend, bin_names[phase][family_of(taker)][size_of(taker)],
                        bins.rows[bin]);
@@ -52,19 +52,19 @@ int plan_launches(rg_gpu *gpu, const Job &job, const Bins &bins, Phase phase, Fa
 
 } // namespace
 
-RowList Bins::rows_of(const Job &job, int first, int last) const {
+RowList Bins::rows_of(const Args &args, int first, int last) const {
     uint32_t before = 0;
     uint32_t count = 0;
     for (int bin = 0; bin <= last; bin++)
         (bin < first ? before : count) += rows[bin];
-    return {count == uint32_t(job.rows) && !job.order ? nullptr : list + before, int32_t(count)};
+    return {count == uint32_t(args.rows) && !args.order ? nullptr : list + before, int32_t(count)};
 }
 
-rg_status run_bins(rg_gpu *gpu, const Job &job, const Bins &bins, Phase phase, Family least,
+rg_status run_bins(rg_gpu *gpu, const Args &args, const Bins &bins, Phase phase, Family least,
                    BinLauncher launcher) {
     const char *doing = "ordering streams";
     Launch launches[BINS];
-    int count = plan_launches(gpu, job, bins, phase, least, launches);
+    int count = list_launches(gpu, args, bins, phase, least, launches);
     if (count > 1)
         RG_TRY(rg_cuda(cudaEventRecord(gpu->fork, gpu->stream), doing));
 
@@ -78,7 +78,7 @@ rg_status run_bins(rg_gpu *gpu, const Job &job, const Bins &bins, Phase phase, F
             status = rg_cuda(cudaStreamWaitEvent(stream, gpu->fork, 0), doing);
         }
         if (status == RG_OK)
-            status = launcher(job, launches[i].bin, launches[i].rows, stream);
+            status = launcher(args, launches[i].bin, launches[i].rows, stream);
     }
     /* Joined after a failure too: the caller is about to release what the kernels use. */
     for (int i = 0; i < forked; i++) {

@@ -2,7 +2,7 @@
 #ifndef RG_GPU_SPGEMM_SCHEDULE_CUH
 #define RG_GPU_SPGEMM_SCHEDULE_CUH
 
-#include "gpu/spgemm/stages.cuh"
+#include "gpu/spgemm/launches.cuh"
 
 namespace rg {
 
@@ -15,11 +15,11 @@ struct Bins {
     const int32_t *list;
 
     /* The rows of bins `first` to `last`. */
-    RowList rows_of(const Job &job, int first, int last) const;
+    RowList rows_of(const Args &args, int first, int last) const;
 };
 
 /* Launches the bins that have rows, from family `least` up. Later work waits for them. */
-rg_status run_bins(rg_gpu *gpu, const Job &job, const Bins &bins, Phase phase, Family least,
+rg_status run_bins(rg_gpu *gpu, const Args &args, const Bins &bins, Phase phase, Family least,
                    BinLauncher launcher);
 
 } // namespace rg

@@ -20,19 +20,19 @@ struct SortState {
 };
 
 template <int SIZE, class S>
-__global__ void fill_by_sort(const Job job, RowList list) {
+__global__ void fill_by_sort(const Args args, RowList list) {
     using State = SortState<SIZE, S>;
     using Lanes = Group<State::LANES>;
     constexpr uint32_t PRODUCTS = State::PRODUCTS;
     State &state = group_state<State, State::LANES>();
-    OwnedRow owned(job, list, State::LANES);
-    int64_t to = job.c_offsets[owned.row];
+    OwnedRow owned(args, list, State::LANES);
+    int64_t to = args.c_offsets[owned.row];
 
     if (Lanes::lane() == 0)
         state.keys[PRODUCTS] = State::NO_KEY;
-    int products = state.walk.run(job, owned, [&](const Steps<S> &steps) {
+    int products = state.walk.run(args, owned, [&](const Steps<S> &steps) {
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
+        for (int i = 0; i < BUNDLE; i++) {
             int position = steps.position + i * State::LANES;
             if (position < steps.end) {
                 state.keys[position] = steps.columns[i] * PRODUCTS + position;
@@ -42,7 +42,7 @@ __global__ void fill_by_sort(const Job job, RowList list) {
     });
     sort_shared_keys<State::LANES, PRODUCTS>(state.keys, products);
 
-    MaskRow mask(job, owned.row);
+    MaskRow mask(args, owned.row);
     int warp_products = Lanes::largest_in_warp(products);
     for (int first = 0; first < warp_products; first += State::LANES) {
         int at = first + Lanes::lane();
@@ -50,24 +50,24 @@ __global__ void fill_by_sort(const Job job, RowList list) {
         uint32_t column = key / PRODUCTS;
         bool starts_run = key != State::NO_KEY &&
                           (at == 0 || state.keys[at - 1] / PRODUCTS != column) &&
-                          !mask.rejects(job, int32_t(column));
+                          !mask.rejects(args, int32_t(column));
         unsigned runs = Lanes::ballot(starts_run);
         if (starts_run) {
             typename S::Value sum = state.terms[key % PRODUCTS];
             while (S::has_values && (key = state.keys[++at]) / PRODUCTS == column)
                 sum = S::add(sum, state.terms[key % PRODUCTS]);
-            int64_t entry = to + __popc(runs & bits_below(Lanes::lane()));
-            job.c_columns[entry] = int32_t(column);
-            S::store(job.c_values, entry, sum);
+            int64_t entry = to + Lanes::votes_before(runs);
+            args.c_columns[entry] = int32_t(column);
+            S::store(args.c_values, entry, sum);
         }
         to += __popc(runs);
     }
 }
 
 template <int SIZE, class S>
-rg_status launch_fill_by_sort(const Job &job, RowList list, cudaStream_t stream) {
+rg_status launch_fill_by_sort(const Args &args, RowList list, cudaStream_t stream) {
     return launch(fill_by_sort<SIZE, S>, group_grid<SortState<SIZE, S>, sort_lanes(SIZE)>(list),
-                  stream, job, list);
+                  stream, args, list);
 }
 
 } // namespace rg

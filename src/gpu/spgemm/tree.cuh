@@ -12,8 +12,8 @@ namespace rg {
 template <class S>
 class Tree {
   public:
-    __device__ Tree(const Job &job, const Task &task, TreeShape shape, SharedArena &arena)
-        : job(job), task(task), shape(shape), window(task.span), state(arena.state()),
+    __device__ Tree(const Args &args, const Task &task, TreeShape shape, SharedArena &arena)
+        : args(args), task(task), shape(shape), window(task.span), state(arena.state()),
           stride(shape.top_words + (shape.levels - 1) * shape.capacity),
           words(arena.take<uint32_t>(2 * stride)) {}
 
@@ -27,12 +27,12 @@ class Tree {
             count = depth == 0 ? count : min(count, shape.capacity);
             fill_shared(bits, count, 0U);
             __syncthreads();
-            walk.each_column([&](const Batch<S> &batch) {
-                Ranks found = descend(batch, depth);
+            walk.each_column([&](const Bundle<S> &bundle) {
+                Ranks found = descend(bundle, depth);
 #pragma unroll
-                for (int i = 0; i < BATCH; i++) {
+                for (int i = 0; i < BUNDLE; i++) {
                     if (found.of[i] != NO_RANK)
-                        atomicOr(&bits[found.of[i]], 1U << bit_of(batch.columns[i], depth));
+                        atomicOr(&bits[found.of[i]], 1U << bit_of(bundle.columns[i], depth));
                 }
             });
             __syncthreads();
@@ -42,8 +42,8 @@ class Tree {
     }
 
     /* The columns' sorted places in the window, after `build` and a barrier. */
-    __device__ Ranks ranks_of(const Batch<S> &batch) const {
-        return descend(batch, shape.levels);
+    __device__ Ranks ranks_of(const Bundle<S> &bundle) const {
+        return descend(bundle, shape.levels);
     }
 
     /* Moves on, after a barrier. Returns false when the task is complete. */
@@ -59,7 +59,7 @@ class Tree {
     }
 
   private:
-    const Job &job;
+    const Args &args;
     const Task &task;
     TreeShape shape;
     Span window;
@@ -92,37 +92,37 @@ class Tree {
     }
 
     /* Each column's word at `depth`, or NO_RANK if it is masked or deferred. */
-    __device__ Ranks descend(Batch<S> batch, int depth) const {
-        batch.apply_mask(job, task.row);
+    __device__ Ranks descend(Bundle<S> bundle, int depth) const {
+        bundle.apply_mask(args, task.row);
         Ranks found;
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
-            uint32_t top = uint32_t(batch.columns[i] - window.low) >> LEVEL_SHIFT * shape.levels;
-            found.of[i] = batch.has(i) ? int(top) : NO_RANK;
+        for (int i = 0; i < BUNDLE; i++) {
+            uint32_t top = uint32_t(bundle.columns[i] - window.low) >> LEVEL_SHIFT * shape.levels;
+            found.of[i] = bundle.has(i) ? int(top) : NO_RANK;
         }
 #pragma unroll 1
         for (int above = 0; above < depth; above++) {
             const uint32_t *bits = level(above);
             int highest = NO_RANK;
 #pragma unroll
-            for (int i = 0; i < BATCH; i++) {
+            for (int i = 0; i < BUNDLE; i++) {
                 int word = max(found.of[i], 0);
-                uint32_t earlier = bits[word] & bits_below(bit_of(batch.columns[i], above));
+                uint32_t earlier = bits[word] & bits_below(bit_of(bundle.columns[i], above));
                 int rank = int(bits[word + stride]) + __popc(earlier);
                 found.of[i] = found.of[i] == NO_RANK ? NO_RANK : rank;
                 highest = max(highest, found.of[i]);
             }
             if (highest >= shape.capacity)
-                defer_overflow(batch, found);
+                defer_overflow(bundle, found);
         }
         return found;
     }
 
-    __device__ void defer_overflow(const Batch<S> &batch, Ranks &found) const {
+    __device__ void defer_overflow(const Bundle<S> &bundle, Ranks &found) const {
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
+        for (int i = 0; i < BUNDLE; i++) {
             if (found.of[i] >= shape.capacity) {
-                atomicMin(&state.least_deferred, batch.columns[i]);
+                atomicMin(&state.least_deferred, bundle.columns[i]);
                 found.of[i] = NO_RANK;
             }
         }
@@ -130,11 +130,11 @@ class Tree {
 };
 
 template <class S>
-__global__ void __launch_bounds__(MAX_BLOCK_THREADS) count_by_tree(const Job job, TaskList list) {
-    Task task(job, list);
+__global__ void __launch_bounds__(MAX_BLOCK_THREADS) count_by_tree(const Args args, TaskList list) {
+    Task task(args, list);
     SharedArena arena;
-    BlockWalk<S> walk(job, task, arena, LEAST_TO_PAD_FOR_TREE);
-    Tree<S> tree(job, task, job.geometry.tree_shape(list.size, task.width(), false), arena);
+    BlockWalk<S> walk(args, task, arena, LEAST_TO_PAD_FOR_TREE);
+    Tree<S> tree(args, task, args.geometry.tree_shape(list.size, task.width(), false), arena);
     uint32_t length = 0;
     int windows = 0;
     do {
@@ -142,51 +142,52 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS) count_by_tree(const Job job
         windows++;
     } while (tree.advance(walk));
     if (threadIdx.x == 0) {
-        task.record_length(job, length);
+        task.record_length(args, length);
         if (windows > 1)
-            atomicAdd(&job.tally->rows_counted_in_windows, 1);
+            atomicAdd(&args.tally->rows_counted_in_windows, 1);
     }
 }
 
 template <class S, bool IN_ORDER>
-__global__ void __launch_bounds__(MAX_BLOCK_THREADS) fill_by_tree(const Job job, TaskList list) {
-    Task task(job, list);
+__global__ void __launch_bounds__(MAX_BLOCK_THREADS) fill_by_tree(const Args args, TaskList list) {
+    Task task(args, list);
     SharedArena arena;
-    BlockWalk<S> walk(job, task, arena, LEAST_TO_PAD_FOR_TREE);
-    TreeShape shape = job.geometry.tree_shape(list.size, task.width(), true);
+    BlockWalk<S> walk(args, task, arena, LEAST_TO_PAD_FOR_TREE);
+    TreeShape shape = args.geometry.tree_shape(list.size, task.width(), true);
     auto *values = arena.take<typename S::Value>(S::has_values ? shape.capacity : 0);
     auto *columns = arena.take<int32_t>(shape.capacity);
-    Tree<S> tree(job, task, shape, arena);
-    int64_t to = task.c_begin(job, list);
+    Tree<S> tree(args, task, shape, arena);
+    int64_t to = task.c_begin(args, list);
 
-    /* Every product of a column writes it, so the store is atomic. */
-    auto place = [&](const Batch<S> &batch) {
-        Ranks ranks = tree.ranks_of(batch);
+    /* Every term of a column writes it, so the store is atomic. */
+    auto place = [&](const Bundle<S> &bundle) {
+        Ranks ranks = tree.ranks_of(bundle);
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
+        for (int i = 0; i < BUNDLE; i++) {
             if (ranks.of[i] != NO_RANK)
-                atomicExch(&columns[ranks.of[i]], batch.columns[i]);
+                atomicExch(&columns[ranks.of[i]], bundle.columns[i]);
         }
         return ranks;
     };
     do {
         int count = min(tree.build(walk, true), shape.capacity);
         if constexpr (S::has_values) {
-            BlockSums<S, IN_ORDER> sums(job, task, walk, values, count, shape.capacity);
+            BlockSums<S, IN_ORDER> sums(args, task, walk, values, count, shape.capacity);
             __syncthreads();
             sums.add_products(place);
             __syncthreads();
-            if (task.selects(job))
-                return write_largest(job, sums, count, to, [&](int rank) { return columns[rank]; });
+            if (task.selects(args))
+                return write_largest(args, sums, count, to,
+                                     [&](int rank) { return columns[rank]; });
             for (int at = threadIdx.x; at < count; at += blockDim.x)
-                S::store(job.c_values, to + at, sums.total(at));
+                S::store(args.c_values, to + at, sums.total(at));
         } else {
             __syncthreads();
             walk.each_column(place);
             __syncthreads();
         }
         for (int at = threadIdx.x; at < count; at += blockDim.x)
-            job.c_columns[to + at] = columns[at];
+            args.c_columns[to + at] = columns[at];
         to += count;
     } while (tree.advance(walk));
 }

@@ -9,31 +9,31 @@
 namespace rg {
 
 template <class S>
-__device__ void strike_out(const Task &task, const Batch<S> &batch, uint32_t *unseen) {
-    uint32_t found[BATCH];
+__device__ void strike_out(const Task &task, const Bundle<S> &bundle, uint32_t *unseen) {
+    uint32_t found[BUNDLE];
 #pragma unroll
-    for (int i = 0; i < BATCH; i++) {
-        uint32_t position = batch.columns[i] - task.span.low;
-        found[i] = (batch.has(i) ? unseen[position / WORD_BITS] : 0) & 1U << position % WORD_BITS;
+    for (int i = 0; i < BUNDLE; i++) {
+        uint32_t position = bundle.columns[i] - task.span.low;
+        found[i] = (bundle.has(i) ? unseen[position / WORD_BITS] : 0) & 1U << position % WORD_BITS;
     }
     if ((found[0] | found[1] | found[2] | found[3]) == 0)
         return;
 #pragma unroll
-    for (int i = 0; i < BATCH; i++) {
+    for (int i = 0; i < BUNDLE; i++) {
         if (found[i] != 0)
-            atomicAnd(&unseen[uint32_t(batch.columns[i] - task.span.low) / WORD_BITS], ~found[i]);
+            atomicAnd(&unseen[uint32_t(bundle.columns[i] - task.span.low) / WORD_BITS], ~found[i]);
     }
 }
 
 template <class S>
 __global__ void __launch_bounds__(MAX_BLOCK_THREADS, MOST_COUNTING_BLOCKS)
-    count_within_mask(const Job job, TaskList list) {
-    Task task(job, list);
+    count_within_mask(const Args args, TaskList list) {
+    Task task(args, list);
     SharedArena arena;
-    BlockWalk<S> walk(job, task, arena, LEAST_TO_PAD_FOR_BITMAP);
+    BlockWalk<S> walk(args, task, arena, LEAST_TO_PAD_FOR_BITMAP);
     int quads = divide_up(words_for(task.width()), 4);
     auto *unseen = arena.take<uint32_t>(4 * quads);
-    MaskRow mask(job, task.row);
+    MaskRow mask(args, task.row);
     auto position_of = [&](int at) { return uint32_t(mask.columns[at] - task.span.low); };
     auto in_span = [&](int at) { return position_of(at) < uint32_t(task.width()); };
     auto bit_of = [&](int at) { return 1U << position_of(at) % WORD_BITS; };
@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS, MOST_COUNTING_BLOCKS)
             atomicOr(&unseen[position_of(at) / WORD_BITS], bit_of(at));
     }
     __syncthreads();
-    walk.each_column([&](const Batch<S> &batch) { strike_out(task, batch, unseen); });
+    walk.each_column([&](const Bundle<S> &bundle) { strike_out(task, bundle, unseen); });
     __syncthreads();
 
     auto seen = [&](int at) {
@@ -56,7 +56,7 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS, MOST_COUNTING_BLOCKS)
     for (int at = run.begin; at < run.end; at++)
         own += seen(at) ? 1 : 0;
     BlockSum sum = block_sum(own, arena.state().rank_sums());
-    uint32_t *next = record_and_reserve(job, task, int(sum.total), arena.state());
+    uint32_t *next = record_and_reserve(args, task, int(sum.total), arena.state());
     if (!next)
         return;
     next += sum.inclusive - own;

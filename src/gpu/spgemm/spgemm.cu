@@ -15,7 +15,7 @@ using namespace rg;
 struct rg_analysis {
     char *by_row; /* one allocation for the tallies and the arrays with an element a row */
     int32_t *list;
-    Job job;
+    Args args;
     Bins fill_bins;
     int64_t entries_left_out;
 };
@@ -36,19 +36,19 @@ Geometry geometry_of(const rg_gpu *gpu, rg_type type, int64_t cols) {
             false};
 }
 
-void set_operands(Job &job, const rg_product *product) {
-    job.a_offsets = product->a.offsets;
-    job.a_columns = product->a.columns;
-    job.a_values = product->a.values;
-    job.b_offsets = product->b.offsets - product->b_first_row;
-    job.b_columns = product->b.columns;
-    job.b_values = product->b.values;
-    job.mask_offsets = product->mask.offsets;
-    job.mask_columns = product->mask.columns;
-    job.row_class = product->row_class;
-    job.rows = int32_t(product->a.rows);
-    job.wanted_class = product->wanted_class;
-    job.complement = product->complement;
+void set_operands(Args &args, const rg_product *spgemm) {
+    args.a_offsets = spgemm->a.offsets;
+    args.a_columns = spgemm->a.columns;
+    args.a_values = spgemm->a.values;
+    args.b_offsets = spgemm->b.offsets - spgemm->b_first_row;
+    args.b_columns = spgemm->b.columns;
+    args.b_values = spgemm->b.values;
+    args.mask_offsets = spgemm->mask.offsets;
+    args.mask_columns = spgemm->mask.columns;
+    args.row_class = spgemm->row_class;
+    args.rows = int32_t(spgemm->a.rows);
+    args.wanted_class = spgemm->wanted_class;
+    args.complement = spgemm->complement;
 }
 
 void forget(rg_backend *backend, rg_analysis *analysis) {
@@ -57,28 +57,29 @@ void forget(rg_backend *backend, rg_analysis *analysis) {
     rg_gpu *gpu = rg_gpu_of(backend);
     if (gpu->awaiting_tally == analysis)
         gpu->awaiting_tally = nullptr;
-    rg_release(backend, analysis->job.saved_at);
-    rg_release(backend, analysis->job.order);
-    rg_release(backend, analysis->job.whole_lengths);
-    rg_release(backend, analysis->job.pieces[0]);
+    rg_release(backend, analysis->args.saved_at);
+    rg_release(backend, analysis->args.order);
+    rg_release(backend, analysis->args.whole_lengths);
+    rg_release(backend, analysis->args.pieces[0]);
     rg_release(backend, analysis->by_row);
     free(analysis);
 }
 
 rg_status allocate_by_row(rg_gpu *gpu, rg_analysis *analysis) {
-    Job &job = analysis->job;
-    RG_TRY(rg_alloc(&gpu->backend, TALLY_BYTES + job.rows * BYTES_A_ROW, 1, &analysis->by_row,
+    Args &args = analysis->args;
+    RG_TRY(rg_alloc(&gpu->backend, TALLY_BYTES + args.rows * BYTES_A_ROW, 1, &analysis->by_row,
                     "the rows' statistics"));
-    job.tally = reinterpret_cast<Tally *>(analysis->by_row);
-    job.spans = reinterpret_cast<Span *>(job.tally + 2);
-    job.products = reinterpret_cast<uint32_t *>(job.spans + job.rows);
-    analysis->list = reinterpret_cast<int32_t *>(job.products + job.rows);
-    job.bins = reinterpret_cast<uint8_t *>(analysis->list + job.rows);
-    return gpu->backend.memory->zero(&gpu->backend, job.tally, TALLY_BYTES);
+    args.tally = reinterpret_cast<Tally *>(analysis->by_row);
+    args.spans = reinterpret_cast<Span *>(args.tally + 2);
+    args.products = reinterpret_cast<uint32_t *>(args.spans + args.rows);
+    analysis->list = reinterpret_cast<int32_t *>(args.products + args.rows);
+    args.bins = reinterpret_cast<uint8_t *>(analysis->list + args.rows);
+    return gpu->backend.memory->zero(&gpu->backend, args.tally, TALLY_BYTES);
 }
 
 rg_status post_bins(rg_gpu *gpu, rg_analysis *analysis) {
-    RG_TRY(list_rows(gpu, analysis->job, analysis->list, static_cast<Tally *>(gpu->tally_mailbox)));
+    RG_TRY(
+        list_rows(gpu, analysis->args, analysis->list, static_cast<Tally *>(gpu->tally_mailbox)));
     return rg_cuda(cudaEventRecord(gpu->tally_posted, gpu->stream), "recording an event");
 }
 
@@ -106,89 +107,89 @@ rg_status collect_fill_bins(rg_gpu *gpu) {
     return RG_OK;
 }
 
-rg_status make_pieces(rg_gpu *gpu, Job &job, const Bins &bins, int64_t united_words) {
+rg_status make_pieces(rg_gpu *gpu, Args &args, const Bins &bins, int64_t united_words) {
     int64_t total = std::accumulate(bins.pieces, bins.pieces + SPLIT_KINDS, int64_t(0));
     if (total == 0)
         return RG_OK;
     Piece *next = nullptr;
     RG_TRY(rg_alloc(&gpu->backend, total * sizeof(Piece) + united_words * sizeof(uint32_t), 1,
                     &next, "the pieces of long rows"));
-    job.united = reinterpret_cast<uint32_t *>(next + total);
+    args.united = reinterpret_cast<uint32_t *>(next + total);
     for (int kind = 0; kind < SPLIT_KINDS; kind++) {
         int bin = bin_of(SPLIT, kind);
-        job.pieces[kind] = next;
+        args.pieces[kind] = next;
         next += bins.pieces[kind];
-        RG_TRY(cut_pieces(job, SplitKind(kind), bins.rows_of(job, bin, bin), gpu->stream));
+        RG_TRY(cut_pieces(args, SplitKind(kind), bins.rows_of(args, bin, bin), gpu->stream));
     }
     return RG_OK;
 }
 
-/* Spreads a small product thinly, so that its longest rows end sooner. Under top-k a row's bin
- * decides its length in C, so it must not depend on the other rows. */
-int products_a_thread(const rg_gpu *gpu, const Job &job, double products) {
+/* Gives threads less work in a small multiply, so that its longest rows end sooner. Under top-k a
+ * row's bin decides its length in C, so it must not depend on the other rows. */
+int products_a_thread(const rg_gpu *gpu, const Args &args, double products) {
     constexpr int waves = 4, least = 48, most = 256;
     double even_share = products / (double(gpu->multiprocessors) * MAX_BLOCK_THREADS * waves);
-    if (job.top_k > 0)
+    if (args.top_k > 0)
         return most / 2;
-    /* A product that a mask rejects costs little. */
-    if (job.geometry.within_mask)
+    /* A term that a mask rejects costs little. */
+    if (args.geometry.within_mask)
         return int(std::clamp<double>(3 * even_share, least, 2 * most));
     return int(std::clamp<double>(even_share, least, most));
 }
 
 /* Saved bitmaps take no more than C is sure to, plus a fixed allowance. */
-rg_status allocate_saved(rg_gpu *gpu, Job &job, const Tally &tally, int64_t spare_bytes) {
+rg_status allocate_saved(rg_gpu *gpu, Args &args, const Tally &tally, int64_t spare_bytes) {
     constexpr int64_t allowance_bytes = 160 << 20;
-    int64_t least_c_bytes = job.mask_offsets || job.top_k > 0
+    int64_t least_c_bytes = args.mask_offsets || args.top_k > 0
                                 ? 0
-                                : int64_t(tally.least_entries) * (4 + job.geometry.value_bytes);
+                                : int64_t(tally.least_entries) * (4 + args.geometry.value_bytes);
     int64_t bytes = std::min(
         {allowance_bytes + least_c_bytes, spare_bytes, rg_memory_available(&gpu->backend) / 2});
     int64_t words =
-        std::min({int64_t(tally.bitmap_words), bytes / 4 - job.rows, int64_t(INT32_MAX)});
+        std::min({int64_t(tally.bitmap_words), bytes / 4 - args.rows, int64_t(INT32_MAX)});
     if (words <= 0)
         return RG_OK;
-    RG_TRY(rg_alloc(&gpu->backend, job.rows + words, sizeof(uint32_t), &job.saved_at,
+    RG_TRY(rg_alloc(&gpu->backend, args.rows + words, sizeof(uint32_t), &args.saved_at,
                     "the rows' bitmaps"));
-    job.saved = job.saved_at + job.rows;
-    job.saved_capacity = uint32_t(words);
+    args.saved = args.saved_at + args.rows;
+    args.saved_capacity = uint32_t(words);
     return RG_OK;
 }
 
 /* Measures the rows and posts their counting bins. */
-rg_status start_analysis(rg_gpu *gpu, const rg_product *product, rg_analysis *analysis) {
-    Job &job = analysis->job;
-    set_operands(job, product);
-    job.geometry = geometry_of(gpu, product->type, product->b.cols);
-    job.geometry.in_order = product->reproducible;
-    job.geometry.within_mask = product->mask.offsets && !product->complement;
-    job.top_k =
-        product->top_k <= MOST_SELECTED && product->type != RG_BOOL ? int(product->top_k) : 0;
-    double mean_b_row = double(product->b.nnz) / double(std::max<int64_t>(product->b.rows, 1));
-    double guessed_products = mean_b_row * double(product->a.nnz);
+rg_status start_analysis(rg_gpu *gpu, const rg_product *spgemm, rg_analysis *analysis) {
+    Args &args = analysis->args;
+    set_operands(args, spgemm);
+    args.geometry = geometry_of(gpu, spgemm->type, spgemm->b.cols);
+    args.geometry.in_order = spgemm->reproducible;
+    args.geometry.within_mask = spgemm->mask.offsets && !spgemm->complement;
+    args.top_k = spgemm->top_k <= MOST_SELECTED && spgemm->type != RG_BOOL ? int(spgemm->top_k) : 0;
+    double mean_b_row = double(spgemm->b.nnz) / double(std::max<int64_t>(spgemm->b.rows, 1));
+    double guessed_products = mean_b_row * double(spgemm->a.nnz);
     /* Popular rows of B tend to be long, so the guess tends to be low. */
-    job.geometry.products_a_thread = products_a_thread(gpu, job, 4 * guessed_products);
+    args.geometry.products_a_thread = products_a_thread(gpu, args, 4 * guessed_products);
 
     RG_TRY(collect_fill_bins(gpu));
     RG_TRY(allocate_by_row(gpu, analysis));
-    RG_TRY(measure_rows(gpu, job, product->a.nnz));
-    if (is_worth_ordering(gpu, product, guessed_products)) {
-        RG_TRY(rg_alloc(&gpu->backend, job.rows, sizeof *job.order, &job.order, "the rows' order"));
-        RG_TRY(order_rows(gpu, job, job.order));
-        rg_note_kernel(&gpu->backend, "order", job.rows);
+    RG_TRY(measure_rows(gpu, args, spgemm->a.nnz));
+    if (is_worth_ordering(gpu, spgemm, guessed_products)) {
+        RG_TRY(
+            rg_alloc(&gpu->backend, args.rows, sizeof *args.order, &args.order, "the rows' order"));
+        RG_TRY(order_rows(gpu, args, args.order));
+        rg_note_kernel(&gpu->backend, "order", args.rows);
     }
-    if (job.top_k > 0)
-        RG_TRY(rg_alloc(&gpu->backend, job.rows, sizeof *job.whole_lengths, &job.whole_lengths,
+    if (args.top_k > 0)
+        RG_TRY(rg_alloc(&gpu->backend, args.rows, sizeof *args.whole_lengths, &args.whole_lengths,
                         "the rows' lengths"));
     return post_bins(gpu, analysis);
 }
 
-/* Without job.lengths, C's offsets are known. Only what they do not tell is then counted: pieces,
- * and rows that top-k may have cut. */
-rg_status analyse(rg_gpu *gpu, const rg_product *product, int64_t spare_bytes,
-                  rg_analysis *analysis, int64_t *products) {
-    Job &job = analysis->job;
-    RG_TRY(start_analysis(gpu, product, analysis));
+/* Bins and counts the rows. If args.lengths is NULL, C's offsets are known already, so only the
+ * pieces of split rows, and rows that top-k may have cut, are counted. */
+rg_status analyse(rg_gpu *gpu, const rg_product *spgemm, int64_t spare_bytes, rg_analysis *analysis,
+                  int64_t *products) {
+    Args &args = analysis->args;
+    RG_TRY(start_analysis(gpu, spgemm, analysis));
     Tally tally;
     RG_TRY(await_tally(gpu, tally));
     *products = int64_t(tally.products);
@@ -197,24 +198,24 @@ rg_status analyse(rg_gpu *gpu, const rg_product *product, int64_t spare_bytes,
     memcpy(bins.pieces, tally.pieces, sizeof tally.pieces);
     memcpy(bins.rows, tally.rows, sizeof tally.rows);
     analysis->fill_bins = bins;
-    job.tally++;
-    RG_TRY(make_pieces(gpu, job, bins, int64_t(tally.united_words)));
-    if (job.lengths || job.top_k > 0)
-        RG_TRY(allocate_saved(gpu, job, tally, spare_bytes));
-    Family least = job.lengths ? MERGE : job.top_k > 0 ? BITMAP : SPLIT;
-    RG_TRY(run_bins(gpu, job, bins, COUNTING, least, count_rows));
+    args.tally++;
+    RG_TRY(make_pieces(gpu, args, bins, int64_t(tally.united_words)));
+    if (args.lengths || args.top_k > 0)
+        RG_TRY(allocate_saved(gpu, args, tally, spare_bytes));
+    Family least = args.lengths ? MERGE : args.top_k > 0 ? BITMAP : SPLIT;
+    RG_TRY(run_bins(gpu, args, bins, COUNTING, least, count_rows));
 
-    /* Copied and merged rows stay in their bins, so a product of such rows alone is done. */
-    if (bins.rows_of(job, bin_of(HASH), BINS - 1).count == 0)
+    /* Copied and merged rows stay in their bins, so if there are no others, nothing is rebinned. */
+    if (bins.rows_of(args, bin_of(HASH), BINS - 1).count == 0)
         return RG_OK;
-    job.geometry.products_a_thread = products_a_thread(gpu, job, double(tally.products));
-    RG_TRY(choose_fill_bins(gpu, job));
+    args.geometry.products_a_thread = products_a_thread(gpu, args, double(tally.products));
+    RG_TRY(choose_fill_bins(gpu, args));
     RG_TRY(post_bins(gpu, analysis));
     gpu->awaiting_tally = analysis;
     return RG_OK;
 }
 
-rg_status count(rg_backend *backend, const rg_product *product, int64_t *lengths, int64_t *products,
+rg_status count(rg_backend *backend, const rg_product *spgemm, int64_t *lengths, int64_t *products,
                 rg_analysis **result) {
     rg_status status = RG_OK;
     rg_analysis *analysis = nullptr;
@@ -222,9 +223,9 @@ rg_status count(rg_backend *backend, const rg_product *product, int64_t *lengths
     if (result)
         *result = nullptr;
     RG_TRY(rg_host_alloc_zeroed(1, sizeof *analysis, &analysis, "the rows' analysis"));
-    analysis->job.lengths = lengths;
-    if (product->a.rows > 0)
-        status = analyse(rg_gpu_of(backend), product, result ? product->spare_bytes : 0, analysis,
+    analysis->args.lengths = lengths;
+    if (spgemm->a.rows > 0)
+        status = analyse(rg_gpu_of(backend), spgemm, result ? spgemm->spare_bytes : 0, analysis,
                          products);
     if (status == RG_OK && result)
         *result = analysis;
@@ -233,37 +234,37 @@ rg_status count(rg_backend *backend, const rg_product *product, int64_t *lengths
     return status;
 }
 
-rg_status fill_analysed(rg_gpu *gpu, const rg_product *product, const rg_analysis *analysis,
+rg_status fill_analysed(rg_gpu *gpu, const rg_product *spgemm, const rg_analysis *analysis,
                         bool columns_known, const rg_csr *c) {
 #define RG_FILLER(identifier, ...) filler_for_##identifier,
     static BinLauncher (*const filler_for[])(rg_semiring) = {RG_TYPES(RG_FILLER)};
 #undef RG_FILLER
-    Job job = analysis->job;
-    set_operands(job, product);
-    job.c_offsets = c->offsets;
-    job.c_columns = c->columns;
-    job.c_values = c->values;
-    job.columns_known = columns_known;
+    Args args = analysis->args;
+    set_operands(args, spgemm);
+    args.c_offsets = c->offsets;
+    args.c_columns = c->columns;
+    args.c_values = c->values;
+    args.columns_known = columns_known;
     RG_TRY(collect_fill_bins(gpu));
-    RG_TRY(run_bins(gpu, job, analysis->fill_bins, FILLING, COPY,
-                    filler_for[product->type](product->semiring)));
-    return product->reproducible ? unify_nans(gpu, job, product->type) : RG_OK;
+    RG_TRY(run_bins(gpu, args, analysis->fill_bins, FILLING, COPY,
+                    filler_for[spgemm->type](spgemm->semiring)));
+    return spgemm->reproducible ? unify_nans(gpu, args, spgemm->type) : RG_OK;
 }
 
-rg_status fill(rg_backend *backend, const rg_product *product, rg_analysis *analysis,
+rg_status fill(rg_backend *backend, const rg_product *spgemm, rg_analysis *analysis,
                bool columns_known, const rg_csr *c) {
     rg_gpu *gpu = rg_gpu_of(backend);
-    if (product->a.rows == 0)
+    if (spgemm->a.rows == 0)
         return RG_OK;
     if (analysis)
-        return fill_analysed(gpu, product, analysis, columns_known, c);
+        return fill_analysed(gpu, spgemm, analysis, columns_known, c);
 
     int64_t products = 0;
     RG_TRY(rg_host_alloc_zeroed(1, sizeof *analysis, &analysis, "the rows' analysis"));
-    analysis->job.c_offsets = c->offsets;
-    rg_status status = analyse(gpu, product, product->spare_bytes, analysis, &products);
+    analysis->args.c_offsets = c->offsets;
+    rg_status status = analyse(gpu, spgemm, spgemm->spare_bytes, analysis, &products);
     if (status == RG_OK)
-        status = fill_analysed(gpu, product, analysis, columns_known, c);
+        status = fill_analysed(gpu, spgemm, analysis, columns_known, c);
     forget(backend, analysis);
     return status;
 }

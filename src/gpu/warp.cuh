@@ -1,7 +1,7 @@
 /* Collectives over a group: LANES consecutive lanes of a warp. The whole warp makes every call, so
  * nothing relies on lanes running in lockstep. */
-#ifndef RG_GPU_SPGEMM_WARP_CUH
-#define RG_GPU_SPGEMM_WARP_CUH
+#ifndef RG_GPU_WARP_CUH
+#define RG_GPU_WARP_CUH
 
 #include <cstdint>
 #include <cuda_runtime.h>
@@ -32,6 +32,11 @@ struct Group {
         return __ballot_sync(ALL_LANES, vote) >> (threadIdx.x % WARP - lane()) & LANE_BITS;
     }
 
+    /* How many lanes before this one voted. */
+    static __device__ int votes_before(unsigned votes) {
+        return __popc(votes & bits_below(lane()));
+    }
+
     template <class T>
     static __device__ T from_lane(T value, int source) {
         return __shfl_sync(ALL_LANES, value, source, LANES);
@@ -56,12 +61,23 @@ struct Group {
         return value;
     }
 
-    static __device__ int largest(int value) {
+    template <class T>
+    static __device__ T largest(T value) {
 #pragma unroll
         for (int distance = 1; distance < LANES; distance *= 2)
             value = max(value, __shfl_xor_sync(ALL_LANES, value, distance));
         return value;
     }
+
+#if __CUDA_ARCH__ >= 800
+    /* One instruction does these for a whole warp. */
+    static __device__ unsigned sum(unsigned value) {
+        return LANES == WARP ? __reduce_add_sync(ALL_LANES, value) : sum<unsigned>(value);
+    }
+    static __device__ unsigned largest(unsigned value) {
+        return LANES == WARP ? __reduce_max_sync(ALL_LANES, value) : largest<unsigned>(value);
+    }
+#endif
 
     static __device__ int smallest(int value) {
         return -largest(-value);

@@ -1,6 +1,6 @@
-/* What every kernel of one product is given. */
-#ifndef RG_GPU_SPGEMM_JOB_CUH
-#define RG_GPU_SPGEMM_JOB_CUH
+/* The arguments that every kernel of one multiply is given. */
+#ifndef RG_GPU_SPGEMM_ARGS_CUH
+#define RG_GPU_SPGEMM_ARGS_CUH
 
 #include "gpu/spgemm/choice.cuh"
 
@@ -31,8 +31,7 @@ struct Tally {
     uint32_t rows[BINS];
     uint32_t listed[BINS];
     unsigned long long products;
-    unsigned long long
-        least_entries; /* of an unmasked C: the longest row of B that each row takes */
+    unsigned long long least_entries; /* an unmasked C has at least this many */
     unsigned long long bitmap_words;
     unsigned long long saved_words;
     unsigned long long united_words;
@@ -42,7 +41,7 @@ struct Tally {
         rows_filled_in_windows;
 };
 
-struct Job {
+struct Args {
     const int64_t *a_offsets;
     const int32_t *a_columns;
     const void *a_values;
@@ -57,7 +56,8 @@ struct Job {
     bool complement, columns_known;
     Geometry geometry;
 
-    /* largest.cuh. With it, whole_lengths has the length of each row that a block takes. */
+    /* If top_k > 0, blocks keep only a row's largest entries (largest.cuh), and whole_lengths has
+     * its length before that. */
     int top_k;
     int32_t *whole_lengths;
 
@@ -72,7 +72,7 @@ struct Job {
     Span *spans;
     uint32_t *saved_at;
 
-    int32_t *order; /* in which to take the rows; NULL for their own */
+    int32_t *order; /* the order in which to take the rows; NULL for ascending */
 
     uint32_t *saved; /* saved.cuh */
     uint32_t saved_capacity;
@@ -82,8 +82,8 @@ struct Job {
     Tally *tally;
 };
 
-__device__ inline bool is_wanted(const Job &job, int64_t row) {
-    return row < job.rows && (!job.row_class || job.row_class[row] == job.wanted_class);
+__device__ inline bool is_wanted(const Args &args, int64_t row) {
+    return row < args.rows && (!args.row_class || args.row_class[row] == args.wanted_class);
 }
 
 /* The rows of one bin. A bin that has every row needs no list. */
@@ -113,28 +113,29 @@ struct MaskRow {
     const int32_t *columns = nullptr;
     int length = 0;
 
-    __device__ MaskRow(const Job &job, int32_t row) {
-        if (job.mask_offsets) {
-            columns = job.mask_columns + job.mask_offsets[row];
-            length = int(job.mask_offsets[row + 1] - job.mask_offsets[row]);
+    __device__ MaskRow(const Args &args, int32_t row) {
+        if (args.mask_offsets) {
+            columns = args.mask_columns + args.mask_offsets[row];
+            length = int(args.mask_offsets[row + 1] - args.mask_offsets[row]);
         }
     }
 
-    __device__ bool rejects(const Job &job, int32_t column) const {
-        if (!job.mask_offsets)
+    __device__ bool rejects(const Args &args, int32_t column) const {
+        if (!args.mask_offsets)
             return false;
         int at = count_below(columns, length, column);
-        return (at < length && columns[at] == column) == job.complement;
+        return (at < length && columns[at] == column) == args.complement;
     }
 };
 
-__device__ inline RowShape shape_of(const Job &job, int32_t row, uint32_t products, Span span) {
-    bool masked = job.mask_offsets != nullptr;
+__device__ inline RowShape shape_of(const Args &args, int32_t row, uint32_t products, Span span) {
+    bool masked = args.mask_offsets != nullptr;
     int32_t width = span.high - span.low;
     int most_length = int(min(products, uint32_t(width)));
-    if (job.geometry.within_mask)
-        most_length = min(most_length, MaskRow(job, row).length);
-    return {int(job.a_offsets[row + 1] - job.a_offsets[row]), products, width, most_length, masked};
+    if (args.geometry.within_mask)
+        most_length = min(most_length, MaskRow(args, row).length);
+    return {int(args.a_offsets[row + 1] - args.a_offsets[row]), products, width, most_length,
+            masked};
 }
 
 /* The row of A that a thread or a group owns. Those past the end of the list get no entries, and
@@ -145,13 +146,13 @@ struct OwnedRow {
     int64_t a_begin = 0;
     bool exists;
 
-    __device__ OwnedRow(const Job &job, RowList list, int lanes) {
+    __device__ OwnedRow(const Args &args, RowList list, int lanes) {
         int64_t position = int64_t(blockIdx.x) * (blockDim.x / lanes) + threadIdx.x / lanes;
         exists = position < list.count;
         if (exists) {
             row = list[position];
-            a_begin = job.a_offsets[row];
-            entries = int(job.a_offsets[row + 1] - a_begin);
+            a_begin = args.a_offsets[row];
+            entries = int(args.a_offsets[row + 1] - a_begin);
         }
     }
 };

@@ -1,17 +1,17 @@
-/* How a lane holds products. It loads a batch of them before it uses any, and then works on them
- * side by side, which hides the latency of both global and shared memory. */
-#ifndef RG_GPU_SPGEMM_BATCH_CUH
-#define RG_GPU_SPGEMM_BATCH_CUH
+/* How a lane holds scalar products. It loads a bundle of them before it uses any, and then works on
+ * them side by side, which hides the latency of both global and shared memory. */
+#ifndef RG_GPU_SPGEMM_BUNDLE_CUH
+#define RG_GPU_SPGEMM_BUNDLE_CUH
 
-#include "gpu/spgemm/job.cuh"
+#include "gpu/spgemm/args.cuh"
 
 namespace rg {
 
-constexpr int BATCH = 4;
+constexpr int BUNDLE = 4;
 constexpr int32_t NO_COLUMN = -1;
 
-/* A row of B as one entry of A scales it. A walk moves `columns` so that its own numbering of the
- * products indexes it. */
+/* A row of B, with the entry of A that scales it. `columns` is offset so that the number which a
+ * walk gives a scalar product indexes it. */
 template <class S, bool = S::has_values>
 struct alignas(16) Segment {
     const int32_t *columns;
@@ -38,40 +38,40 @@ struct Entry {
     int length = 0;
     typename S::Value scale{};
 
-    __device__ Entry(const Job &job, int64_t at, bool exists) : columns(job.b_columns) {
+    __device__ Entry(const Args &args, int64_t at, bool exists) : columns(args.b_columns) {
         if (exists) {
-            int32_t b_row = job.a_columns[at];
-            scale = S::load(job.a_values, at);
-            int64_t start = job.b_offsets[b_row];
+            int32_t b_row = args.a_columns[at];
+            scale = S::load(args.a_values, at);
+            int64_t start = args.b_offsets[b_row];
             columns += start;
-            length = int(job.b_offsets[b_row + 1] - start);
+            length = int(args.b_offsets[b_row + 1] - start);
         }
     }
 
-    /* With the row's first product numbered `first`. */
+    /* With the row's first term numbered `first`. */
     __device__ Segment<S> segment(int64_t first) const {
         return Segment<S>::of(columns - first, scale);
     }
 };
 
 template <class S>
-struct Batch {
+struct Bundle {
     using Value = typename S::Value;
-    int32_t columns[BATCH]; /* NO_COLUMN where there is no product */
-    Value scales[BATCH], values[BATCH];
+    int32_t columns[BUNDLE]; /* NO_COLUMN where there is no term */
+    Value scales[BUNDLE], values[BUNDLE];
 
     __device__ bool has(int i) const { return columns[i] != NO_COLUMN; }
     __device__ Value term(int i) const { return S::multiply(scales[i], values[i]); }
 
     template <bool WITH_VALUE = S::has_values>
-    __device__ void load(const Job &job, int i, const int32_t *column, Value scale, bool exists) {
+    __device__ void load(const Args &args, int i, const int32_t *column, Value scale, bool exists) {
         __builtin_assume(__isGlobal(column));
         columns[i] = exists ? *column : NO_COLUMN;
         if constexpr (WITH_VALUE) {
             /* Scaling the column's address gives the value's in a third of the instructions that
              * an index would take. Unsigned wrap-around cancels. */
             constexpr uintptr_t ratio = sizeof(Value) / sizeof(int32_t);
-            uintptr_t origin = uintptr_t(job.b_values) - ratio * uintptr_t(job.b_columns);
+            uintptr_t origin = uintptr_t(args.b_values) - ratio * uintptr_t(args.b_columns);
             const void *value = reinterpret_cast<const void *>(origin + ratio * uintptr_t(column));
             __builtin_assume(__isGlobal(value));
             values[i] = exists ? S::load(value, 0) : Value{};
@@ -79,13 +79,13 @@ struct Batch {
         }
     }
 
-    __device__ void apply_mask(const Job &job, int32_t row) {
-        if (!job.mask_offsets)
+    __device__ void apply_mask(const Args &args, int32_t row) {
+        if (!args.mask_offsets)
             return;
-        MaskRow mask(job, row);
+        MaskRow mask(args, row);
 #pragma unroll
-        for (int i = 0; i < BATCH; i++)
-            columns[i] = mask.rejects(job, columns[i]) ? NO_COLUMN : columns[i];
+        for (int i = 0; i < BUNDLE; i++)
+            columns[i] = mask.rejects(args, columns[i]) ? NO_COLUMN : columns[i];
     }
 };
 
