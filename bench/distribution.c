@@ -11,9 +11,10 @@
 #include "core/memory.h"
 #include "core/rows.h"
 #include "cpu/cpu.h"
-#include "dist/multiply.h"
+#include "dist/multiply/multiply.h"
+#include "dist/multiply/place.h"
 #include "gpu/gpu.h"
-#include "io/io.h"
+#include "io/read.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,12 +71,12 @@ int MPI_Test(MPI_Request *request, int *flag, MPI_Status *status) {
     return error;
 }
 
-static void time_phases(rg_job *job, bool prints, const char *before, const char *after) {
+static void time_phases(rg_chain *chain, bool prints, const char *before, const char *after) {
     double seconds[RG_PHASE_COUNT][RUNS];
     for (int run = -1; run < RUNS; run++) {
         rg_run_stats stats;
         memset(watch.seconds, 0, sizeof watch.seconds);
-        require(rg_job_run(job, NULL, NULL, &stats));
+        require(rg_multiply(chain, NULL, NULL, &stats));
         for (int phase = 0; phase < RG_PHASE_COUNT && run >= 0; phase++)
             seconds[phase][run] = watch.seconds[phase];
     }
@@ -100,26 +101,26 @@ int main(int argc, char **argv) {
     rg_backend *backend = NULL;
     rg_transport *transport = NULL;
     rg_matrix a;
-    rg_job *job = NULL;
+    rg_chain *chain = NULL;
     const rg_matrix *operands[] = {&a, &a};
-    rg_job_options options = {.type = RG_F64,
-                              .partition = RG_PARTITION_ROWS,
-                              .range_push = begin_phase,
-                              .range_pop = end_phase};
+    rg_chain_options options = {
+        .type = RG_F64, .partition = RG_PARTITION_ROWS, .profiler = {begin_phase, end_phase}};
     require(on_gpu ? rg_gpu_open(0, NULL, false, &backend) : rg_cpu_open(1, &backend));
+    require(rg_cpu_open_host(1, &team.host));
     watch.backend = backend;
     require(rg_mpi_transport_open(&team, backend, false, &transport));
     require(rg_read(&team, argv[1], (rg_read_options){0}, &a));
-    require(rg_job_prepare(&team, backend, transport, operands, 2, &options, &job));
-    time_phases(job, timed, "{\"idle\": {", "}, ");
+    require(rg_chain_place(transport, operands, 2, &options, &chain));
+    time_phases(chain, timed, "{\"idle\": {", "}, ");
     watch.keeps_awake = timed;
-    time_phases(job, timed, "\"awake\": {", "}}\n");
+    time_phases(chain, timed, "\"awake\": {", "}}\n");
     watch.keeps_awake = false;
 
-    rg_job_release(job);
+    rg_chain_release(chain);
     rg_matrix_release(&a);
     transport->close(transport);
     backend->memory->close(backend);
+    team.host->memory->close(team.host);
     MPI_Finalize();
     return 0;
 }

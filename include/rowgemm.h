@@ -186,6 +186,9 @@ typedef struct rowgemm_contents {
 rowgemm_status rowgemm_list_contents(rowgemm_context *context, const char *name,
                                      const rowgemm_contents **contents);
 
+/* Local. Whether a matrix name refers to the existing file at `path`, by whatever links. */
+bool rowgemm_name_is_file(const char *name, const char *path);
+
 /* Collective. Copies a matrix to the host or to the context's device. The copy takes new values in
  * the same order as the original. */
 rowgemm_status rowgemm_matrix_copy(const rowgemm_matrix *matrix, rowgemm_location location,

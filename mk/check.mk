@@ -2,7 +2,7 @@
 PYTHON ?= $(firstword $(wildcard .venv/bin/python) python3)
 PYTEST_FLAGS ?=
 
-.PHONY: test unit-test lint format-check script-check tidy
+.PHONY: test unit-test lint format-check script-check layer-check tidy
 test: unit-test programs ## Run the tests on every backend that works here
 	ROWGEMM_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
@@ -19,7 +19,10 @@ TYPED_FILES = $(filter-out tests/%,$(call files_named,*.py))
 NEEDS_CUDA := $(GPU_SOURCES) $(NCCL_SOURCES)
 TIDY_FILES ?= $(filter-out $(if $(HAVE_NCCL),,$(NEEDS_CUDA)) $(TIDY_SKIP),$(C_FILES))
 
-lint: format-check script-check tidy ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
+lint: format-check script-check layer-check tidy ## Run the linters, and check the layers
+
+layer-check:
+	$(PYTHON) mk/layers.py src
 
 script-check:
 	$(PYTHON) -m ruff check

@@ -2,11 +2,11 @@
 sources_in = $(sort $(shell find $1 -name '*.c' -o -name '*.cu' 2>/dev/null))
 
 GPU_STUB := $(wildcard src/gpu/absent.c)
-NCCL_STUB := $(wildcard src/dist/transport_nccl_absent.c)
+NCCL_STUB := $(wildcard src/dist/comm/transport_nccl_absent.c)
 GPU_SOURCES := $(filter-out $(GPU_STUB),$(call sources_in,src/gpu))
-NCCL_SOURCES := $(filter-out $(NCCL_STUB),$(wildcard src/dist/transport_nccl*.c))
+NCCL_SOURCES := $(filter-out $(NCCL_STUB),$(wildcard src/dist/comm/transport_nccl*.c))
 COMMAND_SOURCES := $(call sources_in,src/cli)
-LIBRARY_SOURCES := $(filter-out src/cli/% src/gpu/% src/dist/transport_nccl%,$(call sources_in,src)) \
+LIBRARY_SOURCES := $(filter-out src/cli/% src/gpu/% src/dist/comm/transport_nccl%,$(call sources_in,src)) \
     $(if $(HAVE_CUDA),$(GPU_SOURCES),$(GPU_STUB)) $(if $(HAVE_NCCL),$(NCCL_SOURCES),$(NCCL_STUB))
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES))
 
@@ -14,6 +14,7 @@ SONAME := librowgemm.so.0
 SHARED_LIBRARY := $(BUILD)/librowgemm.so
 STATIC_LIBRARY := $(BUILD)/librowgemm.a
 INTERNAL_LIBRARY := $(BUILD)/librowgemm-internal.a
+TEST_LIBRARY := $(BUILD)/librowgemm-test.so
 BUNDLED_JANSSON := $(if $(call enabled,BUNDLE_JANSSON),$(BUILD)/libjansson.so.4)
 LIBRARIES := $(SHARED_LIBRARY) $(STATIC_LIBRARY)
 COMMAND := $(if $(wildcard src/cli/main.c),$(BUILD)/rowgemm)
@@ -29,6 +30,7 @@ LINK_SETTINGS := $(call record,link,$(LINK) $(LIBRARY_LINK) $(LDLIBS) $(LIBRARY_
 SANITIZER_OBJECT := $(if $(call enabled,SANITIZE),$(call objects,mk/sanitizer.c))
 LINK_PROGRAM = $(say_link)$(LINK) -o $@ $(filter %.o,$^) $(SANITIZER_OBJECT)
 $(BUILD)/$(SONAME) $(INTERNAL_LIBRARY): $(SANITIZER_OBJECT)
+$(TEST_LIBRARY): | $(SANITIZER_OBJECT)
 
 # Recipes for a program one folder below $(BUILD) on the public API, and for one anywhere that
 # reaches inside the library. The argument lists further libraries.
@@ -61,15 +63,21 @@ OBJCOPY ?= objcopy
 $(INTERNAL_LIBRARY): $(LIBRARY_OBJECTS) $(LINK_SETTINGS)
 	$(call say,AR,$@)rm -f $@ && $(AR) rcsTP $@ $(LIBRARY_OBJECTS)
 
+# For the tests that reach inside: the same objects, with every name exported and with tests/hooks.
+WRAPPED := rg_alloc rg_host_alloc rg_host_alloc_zeroed rg_host_resize rg_host_clone
+$(TEST_LIBRARY): $(LIBRARY_OBJECTS) $(call objects,tests/hooks/hooks.c) $(LINK_SETTINGS) | $(BUNDLED_JANSSON)
+	@$(say_link)$(LINK) -shared -o $@ -Wl,-soname,$(@F) $(WRAPPED:%=-Wl,--wrap=%) \
+	    -Wl,-rpath,'$$ORIGIN' $(filter %.o,$^) $(LIBRARY_LINK) $(LDLIBS)
+
 $(BUILD)/rowgemm: $(call objects,$(COMMAND_SOURCES)) $(SHARED_LIBRARY)
 	@$(LINK_PROGRAM) $(SHARED_LIBRARY) \
 	    -Wl,-rpath,'$$ORIGIN:$$ORIGIN/../lib' $(JANSSON_LINK) $(ICONV_LINK) -lm $(LDLIBS)
 
 programs_of = $(addprefix $(BUILD)/,$(basename $(wildcard $1)))
 EXAMPLES := $(call programs_of,examples/*.c)
-PUBLIC_TESTS := $(call programs_of,tests/*.c)
+PUBLIC_TESTS := $(filter-out %/driver,$(call programs_of,tests/*.c))
 CUDA_TESTS := $(if $(HAVE_CUDA),$(call programs_of,tests/*.cu))
-INTERNAL_TESTS := $(call programs_of,tests/internal/*.c)
+INTERNAL_TESTS := $(call programs_of,tests/driver.c tests/internal/*.c)
 UNIT_TESTS := $(if $(HAVE_CMOCKA),$(call programs_of,tests/unit/*.c))
 
 $(EXAMPLES) $(PUBLIC_TESTS): $(BUILD)/%: $(BUILD)/obj/%.c.o $(SHARED_LIBRARY)
@@ -78,8 +86,9 @@ $(EXAMPLES) $(PUBLIC_TESTS): $(BUILD)/%: $(BUILD)/obj/%.c.o $(SHARED_LIBRARY)
 $(CUDA_TESTS): $(BUILD)/%: $(BUILD)/obj/%.cu.o $(SHARED_LIBRARY)
 	$(call link_public,$(CUDART_LINK) -lstdc++)
 
-$(INTERNAL_TESTS): $(BUILD)/%: $(BUILD)/obj/%.c.o $(INTERNAL_LIBRARY)
-	$(call link_internal)
+$(INTERNAL_TESTS): $(BUILD)/%: $(BUILD)/obj/%.c.o $(TEST_LIBRARY)
+	@mkdir -p $(@D); $(LINK_PROGRAM) $(TEST_LIBRARY) \
+	    -Wl,-rpath,'$$ORIGIN/..:$$ORIGIN/../..' $(JANSSON_LINK) -ldl -lm $(LDLIBS)
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.c.o $(INTERNAL_LIBRARY)
 	$(call link_internal,$(CMOCKA_LINK))

@@ -4,6 +4,7 @@
  *
  * It reads jobs.json and the arrays in inputs.bin there. Each rank appends a line for each job to
  * RANK.jsonl, and its blocks of the results to RANK.bin. */
+#include "hooks/hooks.h"
 #include "rowgemm.h"
 
 #include <jansson.h>
@@ -235,7 +236,7 @@ static rowgemm_status enter_context(const job *work) {
     if (context && !flag(work->spec, "new_context"))
         return ROWGEMM_OK;
     rowgemm_context_destroy(context);
-    require(setenv("ROWGEMM_TEST", text(work->spec, "limits"), 1) == 0, "cannot set the limits");
+    require(hook_set_limits(text(work->spec, "limits"), rank), "cannot set the limits");
     TRY(rowgemm_context_create(MPI_COMM_WORLD, NULL, work->context_options, &context));
     rowgemm_context_set_warning(context, note_warning, NULL);
     return ROWGEMM_OK;

@@ -56,7 +56,7 @@ class Job:
     mask: Any = None
     via: str = "memory"
     output: Any = None  # a path to write the result to, which is then not read back
-    limits: dict = field(default_factory=dict)  # for ROWGEMM_TEST
+    limits: dict = field(default_factory=dict)  # for hook_set_limits of hooks/hooks.h
     shares: Optional[list] = None  # the ranks' shares of each matrix's rows; default equal
     replays: Optional[list] = None  # makes a plan, and multiplies each of these operand lists
     set_values: bool = False  # replays update the planned operands instead of making new ones

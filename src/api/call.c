@@ -23,7 +23,24 @@ rg_status rg_check_mpi(MPI_Comm comm) {
     return RG_OK;
 }
 
+rowgemm_status rowgemm_agree(MPI_Comm comm, rowgemm_status status) {
+    if (status == ROWGEMM_COMM_FAILED)
+        return status;
+    if (rg_check_mpi(comm) != RG_OK)
+        return ROWGEMM_BAD_INPUT;
+    rg_team team = {.comm = comm};
+    MPI_Comm_rank(comm, &team.rank);
+    MPI_Comm_size(comm, &team.size);
+    return rg_public(rg_agree(&team, (rg_status)status));
+}
+
+void rg_set_budget(rowgemm_context *context, const rowgemm_options *options) {
+    bool own = options && options->memory != RG_AUTO;
+    context->backend->budget_bytes = own ? options->memory : context->setup.budget_bytes;
+}
+
 bool rg_enter(rowgemm_context *context, const char *call) {
+    rg_set_budget(context, NULL);
     rg_require_alike(&context->team, RG_ARGUMENT_CALL, call, strlen(call));
     return !context->closed && mpi_is_running();
 }

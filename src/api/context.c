@@ -39,10 +39,8 @@ static rg_status create(MPI_Comm comm, void *stream, const rowgemm_options *opti
     RG_TRY(rg_team_wait(&team, MPI_Comm_idup(comm, &team.comm, &request), 1, &request));
     MPI_Comm_set_errhandler(team.comm, MPI_ERRORS_RETURN);
 
-    rg_status status = wanted ? rg_read_test_limits(team.rank)
+    rg_status status = wanted ? rg_host_alloc_zeroed(1, sizeof **created, created, "a context")
                               : rg_fail(RG_BAD_INPUT, "the place for the context is NULL");
-    if (status == RG_OK)
-        status = rg_host_alloc_zeroed(1, sizeof **created, created, "a context");
     status = rg_agree(&team, status);
     rowgemm_context *context = *created;
     if (!context) {
@@ -103,6 +101,8 @@ void rg_context_release(rowgemm_context *context) {
         return;
     if (context->backend)
         context->backend->memory->close(context->backend);
+    if (context->team.host)
+        context->team.host->memory->close(context->team.host);
     rg_contents_release(&context->contents_held);
     free(context);
 }

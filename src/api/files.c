@@ -1,10 +1,13 @@
 /* Reading and writing matrices. */
 #include "api/files.h"
 
+#include "dist/matrix/stream.h"
+#include "io/name.h"
+
 static rg_status check_name(rowgemm_context *context, const char *name, const char *what,
                             const rowgemm_options *options) {
     rg_require_same_name(context, name);
-    rg_require_same_options(context, options);
+    rg_require_same_options(&context->team, options);
     return rg_agree(&context->team,
                     name && *name ? RG_OK : rg_fail(RG_BAD_INPUT, "the %s is empty", what));
 }
@@ -58,6 +61,10 @@ rowgemm_status rowgemm_list_contents(rowgemm_context *context, const char *name,
                                            (const char *const *)held->paths, held->chosen};
     *contents = status == RG_OK ? &context->contents : NULL;
     return rg_public(status);
+}
+
+bool rowgemm_name_is_file(const char *name, const char *path) {
+    return rg_name_is_file(name, path);
 }
 
 rg_status rg_output_begin(rowgemm_context *context, const char *path,

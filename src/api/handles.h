@@ -3,8 +3,10 @@
 #define RG_API_HANDLES_H
 
 #include "api/options.h"
-#include "dist/multiply.h"
-#include "io/io.h"
+#include "core/clock.h"
+#include "dist/comm/transport.h"
+#include "io/read.h"
+#include "io/write.h"
 
 #include <pthread.h>
 
@@ -12,7 +14,7 @@ struct rowgemm_context {
     rg_team team;
     MPI_Comm node; /* the ranks on this host */
     rg_backend *backend;
-    rg_transport *transport;   /* NULL on one rank */
+    rg_transport *transport;
     rg_writer *_Atomic writer; /* the unfinished output, for rowgemm_interrupt */
     rowgemm_progress *progress;
     void *progress_user;
@@ -65,11 +67,6 @@ struct rowgemm_matrix {
     rg_source source_held;
 };
 
-/* The two lists of codes have the same values. */
-static inline rowgemm_status rg_public(rg_status status) {
-    return (rowgemm_status)status;
-}
-
 /* Every collective call starts with RG_ENTER, and leaves through rg_outcome. `context` may be NULL.
  * `missing` names an argument that is wrongly NULL, or is NULL itself.
  * The call's first collective step must be an agreement, which compares the ranks' arguments. */
@@ -84,13 +81,16 @@ static inline rowgemm_status rg_public(rg_status status) {
 bool rg_enter(rowgemm_context *context, const char *call);
 rowgemm_status rg_refuse_call(rowgemm_context *context, const char *missing);
 
+/* Gives the backend the budget of the call that is starting: that of its options, which may be
+ * NULL, or else the context's. RG_ENTER starts with the context's. */
+void rg_set_budget(rowgemm_context *context, const rowgemm_options *options);
+
 /* Ends a collective call: hands over its warnings, and gives what it returns. */
 rowgemm_status rg_outcome(rowgemm_context *context, rg_status status);
 
 /* Local. These add to what the call's first agreement compares. Pointers may be NULL. */
 void rg_require_same_handle(rowgemm_context *context, int64_t number);
 void rg_require_same_name(rowgemm_context *context, const char *name);
-void rg_require_same_options(rowgemm_context *context, const rowgemm_options *options);
 
 /* Fails unless MPI is running and `comm` is an ordinary communicator. */
 rg_status rg_check_mpi(MPI_Comm comm);
@@ -112,7 +112,7 @@ rg_status rg_storage_unshare(rowgemm_matrix *matrix);
 rg_status rg_matrix_wrap(rowgemm_context *context, rg_status status, rg_matrix *matrix,
                          rowgemm_matrix **handle);
 
-/* The backend for ROWGEMM_DEVICE, if it has a device; NULL for ROWGEMM_HOST. */
+/* The backend for ROWGEMM_DEVICE, if it has a device; the host's for ROWGEMM_HOST. */
 rg_status rg_home_at(rowgemm_context *context, rowgemm_location location, rg_backend **home);
 
 /* Names a phase for the progress callback and for Nsight. */

@@ -1,7 +1,7 @@
 /* Matrices and values from the caller's arrays. */
 #include "api/handles.h"
 #include "core/memory.h"
-#include "io/row_block.h"
+#include "dist/matrix/row_block.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -29,7 +29,7 @@ static rg_status check_description(const rowgemm_csr *csr, rg_type *type) {
 /* Widens in place, from the end. */
 static rg_status take_indices(rg_backend *home, const void *from, int bytes, int64_t count,
                               int64_t *to) {
-    RG_TRY(rg_move_bytes(NULL, to, home, from, count * bytes));
+    RG_TRY(home->memory->download(home, to, from, (size_t)(count * bytes)));
     for (int64_t i = count - 1; bytes == 4 && i >= 0; i--) {
         int32_t index = 0;
         memcpy(&index, (char *)to + 4 * i, sizeof index);
@@ -76,8 +76,8 @@ static rg_status fill_block(const rowgemm_csr *csr, rg_backend *home, const patt
             rg_index_set(entries->columns, entries->index_bytes, e, column);
         }
     }
-    return rg_move_bytes(NULL, entries->values, home, csr->values,
-                         count * (int64_t)entries->value_bytes);
+    return home->memory->download(home, entries->values, csr->values,
+                                  (size_t)count * entries->value_bytes);
 }
 
 /* Replaces each given column by the place of its entry in the sorted block. */
@@ -136,7 +136,7 @@ static rg_status agree_on_shape(rg_team *team, rg_status status, const rg_shape 
 
 static rg_status move_to_device(rowgemm_context *context, rg_matrix *matrix) {
     rg_matrix host = *matrix;
-    rg_status status = rg_matrix_copy(&context->team, &host, context->backend, matrix);
+    rg_status status = rg_matrix_copy(&host, context->backend, matrix);
     rg_matrix_release(&host);
     return status == RG_OK ? context->backend->memory->finish(context->backend) : status;
 }
@@ -146,15 +146,15 @@ rowgemm_status rowgemm_matrix_from_csr(rowgemm_context *context, const rowgemm_c
     if (matrix)
         *matrix = NULL;
     RG_ENTER(context, matrix ? NULL : "the place for the matrix");
-    rg_backend *home = NULL;
+    rg_backend *home = context->team.host;
     pattern given = {0};
     rg_row_block block = {0};
     rg_matrix made = {0};
     rg_status status = sort_block(context, csr, &home, &given, &block);
     int64_t count = given.offsets ? given.offsets[block.rows] : 0;
-    status = agree_on_shape(&context->team, status, &block.shape, home != NULL);
+    status = agree_on_shape(&context->team, status, &block.shape, home->on_device);
     status = rg_row_block_finish(&context->team, status, &block, &made);
-    if (status == RG_OK && home)
+    if (status == RG_OK && home->on_device)
         status = move_to_device(context, &made);
     status = rg_matrix_wrap(context, status, &made, matrix);
     if (*matrix)

@@ -3,7 +3,6 @@
 #include "core/memory.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 rg_status rg_matrix_wrap(rowgemm_context *context, rg_status status, rg_matrix *matrix,
                          rowgemm_matrix **handle) {
@@ -29,10 +28,10 @@ rg_status rg_matrix_wrap(rowgemm_context *context, rg_status status, rg_matrix *
 }
 
 rg_status rg_home_at(rowgemm_context *context, rowgemm_location location, rg_backend **home) {
-    *home = location == ROWGEMM_DEVICE ? context->backend : NULL;
+    *home = location == ROWGEMM_DEVICE ? context->backend : context->team.host;
     if (location != ROWGEMM_HOST && location != ROWGEMM_DEVICE)
         return rg_fail(RG_BAD_INPUT, "location %d is neither the host nor the device", location);
-    if (*home && !(*home)->on_device)
+    if (location == ROWGEMM_DEVICE && !(*home)->on_device)
         return rg_fail(RG_UNSUPPORTED, "device memory needs a GPU backend, and this one is %s",
                        (*home)->name);
     return RG_OK;
@@ -43,12 +42,10 @@ static rg_status copy_given_order(const rowgemm_matrix *matrix, rg_given_order *
     int64_t offsets = matrix->storage->matrix.block.rows + 1;
     if (!given->slots)
         return RG_OK;
-    RG_TRY(rg_host_alloc(offsets, sizeof(int64_t), &copy->offsets, "the order of the entries"));
-    RG_TRY(rg_host_alloc(given->count, sizeof(int64_t), &copy->slots, "the order of the entries"));
-    memcpy(copy->offsets, given->offsets, (size_t)offsets * sizeof(int64_t));
-    memcpy(copy->slots, given->slots, (size_t)given->count * sizeof(int64_t));
+    const char *what = "the order of the entries";
     copy->count = given->count;
-    return RG_OK;
+    RG_TRY(rg_host_clone(offsets, sizeof(int64_t), given->offsets, &copy->offsets, what));
+    return rg_host_clone(given->count, sizeof(int64_t), given->slots, &copy->slots, what);
 }
 
 static void release_given_order(rg_given_order *given) {
@@ -73,8 +70,8 @@ rowgemm_status rowgemm_matrix_copy(const rowgemm_matrix *matrix, rowgemm_locatio
     if (status == RG_OK)
         status = copy_given_order(matrix, &given);
     if (status == RG_OK)
-        status = rg_matrix_copy(&context->team, &matrix->storage->matrix, home, &copied);
-    if (status == RG_OK && home)
+        status = rg_matrix_copy(&matrix->storage->matrix, home, &copied);
+    if (status == RG_OK)
         status = home->memory->finish(home);
     status = rg_matrix_wrap(context, status, &copied, copy);
     if (*copy) {
@@ -114,20 +111,21 @@ const char *rowgemm_matrix_type(const rowgemm_matrix *matrix) {
 rowgemm_block rowgemm_matrix_block(rowgemm_matrix *matrix) {
     if (!matrix)
         return (rowgemm_block){0};
+    rg_set_budget(matrix->context, NULL);
     /* This call cannot fail, so the products that share the arrays will. */
     if (rg_storage_unshare(matrix) != RG_OK)
         matrix->storage->spoiled = true;
     matrix->exposed = true;
     const rg_matrix *held = &matrix->storage->matrix;
     return (rowgemm_block){
-        .first_row = held->row_starts[matrix->context->team.rank],
+        .first_row = held->layout.starts[matrix->context->team.rank],
         .rows = held->block.rows,
         .nnz = held->block.nnz,
         .offsets = held->block.offsets,
         .columns = held->block.columns,
         .values = held->block.values,
-        .labels = held->labels,
-        .label_count = held->labels ? held->block.cols : 0,
-        .location = rg_matrix_on_host(held) ? ROWGEMM_HOST : ROWGEMM_DEVICE,
+        .labels = held->global_columns,
+        .label_count = held->global_columns ? held->block.cols : 0,
+        .location = held->home->on_device ? ROWGEMM_DEVICE : ROWGEMM_HOST,
     };
 }

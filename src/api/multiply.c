@@ -1,7 +1,8 @@
 /* Runs products: to a matrix, to a file, or for their time alone. */
+#include "dist/multiply/multiply.h"
 #include "api/files.h"
 #include "api/product.h"
-#include "api/verify.h"
+#include "diagnostics/verify/verify.h"
 
 typedef struct tee {
     rg_sink sink;
@@ -9,10 +10,10 @@ typedef struct tee {
     rg_sink *first, *second;
 } tee;
 
-static rg_status tee_begin(rg_sink *sink, const rg_result_layout *layout) {
+static rg_status tee_begin(rg_sink *sink, const rg_result_header *header) {
     tee *both = (tee *)sink;
-    RG_TRY(rg_agree(both->team, both->first->begin(both->first, layout)));
-    return both->second->begin(both->second, layout);
+    RG_TRY(rg_agree(both->team, both->first->begin(both->first, header)));
+    return both->second->begin(both->second, header);
 }
 
 static rg_status tee_append(rg_sink *sink, const rg_chunk *chunk) {
@@ -24,19 +25,19 @@ static rg_status tee_append(rg_sink *sink, const rg_chunk *chunk) {
 static rg_status open_verifier(const rowgemm_product *product, rg_verifier **verifier) {
     if (!product->options->verify)
         return RG_OK;
-    const rg_job_options *how = &product->how;
-    rg_verify_job job = {.operands = product->matrices,
-                         .operand_count = product->count,
-                         .transpose_first = how->transpose_first,
-                         .transpose_last = how->transpose_last,
-                         .mask = how->mask,
-                         .complement = how->complement,
-                         .type = rg_job_describe(product->job)->type,
-                         .semiring = how->semiring,
-                         .pruning = how->pruning,
-                         .threads = product->context->setup.threads};
+    const rg_chain_options *how = &product->how;
+    rg_verify_task task = {.operands = product->matrices,
+                           .operand_count = product->count,
+                           .transpose_first = how->transpose_first,
+                           .transpose_last = how->transpose_last,
+                           .mask = how->mask,
+                           .complement = how->complement,
+                           .type = how->type,
+                           .semiring = how->semiring,
+                           .pruning = how->pruning,
+                           .threads = product->context->setup.threads};
     rg_team *team = &product->context->team;
-    return rg_agree(team, rg_verify_open(team, &job, verifier));
+    return rg_agree(team, rg_verify_open(team, &task, verifier));
 }
 
 /* `status` has been agreed on. */
@@ -78,9 +79,10 @@ static rg_status check_unspoiled(const rowgemm_product *product) {
 
 static rg_status run(const rowgemm_product *product, rg_sink *sink, rg_matrix *result) {
     rg_run_stats statistics = {0};
-    rg_run_begin(product);
-    rg_status status = rg_job_run(product->job, sink, result, &statistics);
-    return rg_run_end(product, status == RG_OK ? check_unspoiled(product) : status, &statistics);
+    rg_product_begin(product);
+    rg_status status = rg_multiply(product->chain, sink, result, &statistics);
+    return rg_product_end(product, status == RG_OK ? check_unspoiled(product) : status,
+                          &statistics);
 }
 
 rowgemm_status rowgemm_product_time(rowgemm_product *product) {

@@ -1,6 +1,5 @@
 #include "api/options.h"
 
-#include "api/handles.h"
 #include "core/c_locale.h"
 #include "core/memory.h"
 
@@ -168,12 +167,11 @@ static int index_of(const char *name) {
 }
 
 /* By parsed value, so that a default equals its spelling. */
-void rg_require_same_options(rowgemm_context *context, const rowgemm_options *options) {
+void rg_require_same_options(rg_team *team, const rowgemm_options *options) {
     const char *fields = (const char *)rg_options_or_defaults(options);
     for (const entry *option = table; option < table + OPTION_COUNT; option++)
         if (option->offset >= offsetof(rowgemm_options, partition))
-            rg_require_alike(&context->team, RG_ARGUMENT_OPTIONS, fields + option->offset,
-                             option->bytes);
+            rg_require_alike(team, RG_ARGUMENT_OPTIONS, fields + option->offset, option->bytes);
 }
 
 rowgemm_status rowgemm_options_create(rowgemm_options **options) {

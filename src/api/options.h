@@ -2,8 +2,8 @@
 #ifndef RG_API_OPTIONS_H
 #define RG_API_OPTIONS_H
 
-#include "core/kernel.h"
-#include "rowgemm.h"
+#include "api/status.h"
+#include "dist/comm/team.h"
 
 enum { RG_AUTO = -1, RG_MAX_OPTIONS = 32 };
 
@@ -36,6 +36,9 @@ struct rowgemm_options {
 
 /* `options`, or the defaults if it is NULL. */
 const rowgemm_options *rg_options_or_defaults(const rowgemm_options *options);
+
+/* Has the next agreement compare the options that ranks must give alike. */
+void rg_require_same_options(rg_team *team, const rowgemm_options *options);
 
 /* The caller destroys the copy, even after a failure. */
 rg_status rg_options_copy(const rowgemm_options *options, rowgemm_options **copy);

@@ -1,4 +1,5 @@
 /* Plans: products that are multiplied again with new values. */
+#include "dist/multiply/plan.h"
 #include "api/product.h"
 #include "core/memory.h"
 
@@ -6,21 +7,23 @@
 
 struct rowgemm_plan {
     rowgemm_product *product;
+    rg_plan *kept;
     rowgemm_matrix result;
-    rg_storage storage; /* of the result; the job owns its arrays */
+    rg_storage storage; /* of the result; `kept` owns its arrays */
 };
 
-static rg_status replay(rowgemm_plan *plan, rowgemm_matrix *const operands[]) {
+static rg_status multiply(rowgemm_plan *plan, rowgemm_matrix *const operands[]) {
     rowgemm_product *product = plan->product;
     rowgemm_context *context = product->context;
     const rg_matrix *result = NULL;
     rg_run_stats statistics = {0};
-    rg_run_begin(product);
+    rg_product_begin(product);
     rg_status status = rg_agree(
         &context->team, rg_list_operands(context, product->count, operands, product->matrices));
     if (status == RG_OK)
-        status = rg_job_replay(product->job, product->matrices, &result, &statistics);
-    RG_TRY(rg_run_end(product, status, &statistics));
+        status =
+            rg_plan_multiply(product->chain, &plan->kept, product->matrices, &result, &statistics);
+    RG_TRY(rg_product_end(product, status, &statistics));
     if (result)
         plan->storage = (rg_storage){.matrix = *result, .references = 1};
     plan->result = (rowgemm_matrix){.context = context,
@@ -47,10 +50,11 @@ rowgemm_status rowgemm_plan_create(int count, rowgemm_matrix *const operands[],
         rg_agree(&context->team, rg_host_alloc_zeroed(1, sizeof *made, &made, "a plan"));
     if (status == RG_OK) {
         made->product = product;
-        status = replay(made, operands);
+        status = multiply(made, operands);
     }
     rowgemm_status outcome = rg_outcome(context, status);
     if (outcome != ROWGEMM_OK) {
+        rg_plan_release(made ? made->kept : NULL);
         rowgemm_product_destroy(product);
         free(made);
         return outcome;
@@ -68,13 +72,15 @@ rowgemm_status rowgemm_plan_multiply(rowgemm_plan *plan, rowgemm_matrix *const o
         return rg_refuse_call(rg_context_of(1, operands, NULL), "the plan");
     RG_ENTER(plan->product->context, c ? NULL : "the place for the result");
     rg_require_same_handle(plan->product->context, plan->product->number);
-    rg_status status = replay(plan, operands);
+    rg_status status = multiply(plan, operands);
     *c = status == RG_OK ? &plan->result : NULL;
     return rg_outcome(plan->product->context, status);
 }
 
 void rowgemm_plan_destroy(rowgemm_plan *plan) {
-    if (plan)
-        rowgemm_product_destroy(plan->product);
+    if (!plan)
+        return;
+    rg_plan_release(plan->kept);
+    rowgemm_product_destroy(plan->product);
     free(plan);
 }

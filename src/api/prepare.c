@@ -1,7 +1,8 @@
-/* Turns handles and options into a job. */
+/* Turns handles and options into a chain. */
 #include "api/product.h"
 #include "core/memory.h"
-#include "dist/convert.h"
+#include "dist/matrix/convert.h"
+#include "dist/multiply/place.h"
 #include "gpu/gpu.h"
 
 #include <stdlib.h>
@@ -12,27 +13,29 @@ static void report_progress(void *user, double done) {
         context->progress(context->progress_user, "multiply", done);
 }
 
-static rg_job_options job_options(const rowgemm_product *product) {
+rg_status rg_chain_options_for(rowgemm_context *context, const rg_matrix *const *operands,
+                               int count, const rowgemm_options *options, rg_chain_options *how) {
     static const rg_partition partitions[] = {RG_PARTITION_ROWS, RG_PARTITION_NNZ,
                                               RG_PARTITION_FLOPS};
-    const rowgemm_options *options = product->options;
-    rg_partition automatic = product->caller_split ? RG_PARTITION_GIVEN : RG_PARTITION_AUTO;
-    return (rg_job_options){
+    *how = (rg_chain_options){
+        .type = (rg_type)options->type,
         .semiring = (rg_semiring)options->semiring,
-        .partition = options->partition == RG_AUTO ? automatic : partitions[options->partition],
+        .partition =
+            options->partition == RG_AUTO ? RG_PARTITION_AUTO : partitions[options->partition],
         .transpose_first = options->transpose_a,
         .transpose_last = options->transpose_b,
-        .mask = product->matrices[product->count],
         .complement = options->complement,
         .pruning = {.drop = options->drop >= 0,
                     .tolerance = options->drop >= 0 ? options->drop : 0,
                     .top_k = options->top_k},
         .reproducible = options->reproducible,
         .progress = report_progress,
-        .progress_context = product->context,
-        .range_push = rg_gpu_range_push,
-        .range_pop = rg_gpu_range_pop,
+        .progress_context = context,
+        .profiler = {rg_gpu_range_push, rg_gpu_range_pop},
     };
+    return options->type != RG_AUTO
+               ? RG_OK
+               : rg_automatic_type(&context->team, operands, count, how->semiring, &how->type);
 }
 
 rowgemm_context *rg_context_of(int count, rowgemm_matrix *const operands[],
@@ -56,15 +59,6 @@ rg_status rg_list_operands(rowgemm_context *context, int count, rowgemm_matrix *
     return RG_OK;
 }
 
-rg_status rg_product_type(rowgemm_context *context, const rg_matrix *const *operands, int count,
-                          const rowgemm_options *options, rg_type *type) {
-    if (options->type == RG_AUTO)
-        return rg_automatic_type(&context->team, operands, count, (rg_semiring)options->semiring,
-                                 type);
-    *type = (rg_type)options->type;
-    return RG_OK;
-}
-
 static rg_status take_arguments(rowgemm_product *product, rowgemm_matrix *const operands[],
                                 rowgemm_matrix *mask, const rowgemm_options *options) {
     rowgemm_context *context = product->context;
@@ -79,12 +73,12 @@ static rg_status take_arguments(rowgemm_product *product, rowgemm_matrix *const 
     RG_TRY(rg_host_alloc_zeroed(places, sizeof *product->matrices, &product->matrices, "operands"));
     RG_TRY(rg_host_alloc_zeroed(places, sizeof *product->kept, &product->kept, "operands"));
     product->matrices[product->count] = mask ? &mask->storage->matrix : NULL;
-    rg_require_same_options(context, options);
+    rg_require_same_options(&context->team, options);
     rg_require_same_handle(context, mask ? mask->number : 0);
     return rg_list_operands(context, product->count, operands, product->matrices);
 }
 
-/* The job copies whatever is in plain host memory, and a plan's mask, so only "verify" needs those.
+/* The chain copies whatever is on the host, and a plan's mask, so only "verify" needs those.
  * A matrix that is given twice is kept once. */
 static rg_status keep_operands(rowgemm_product *product, rowgemm_matrix *const operands[],
                                rowgemm_matrix *mask, rg_product_use use) {
@@ -93,7 +87,8 @@ static rg_status keep_operands(rowgemm_product *product, rowgemm_matrix *const o
         const rowgemm_matrix *handle = i < count ? operands[i] : mask;
         if (!handle || product->matrices[i] != &handle->storage->matrix)
             continue;
-        if (!product->options->verify && !(use == RG_USED_LATER && handle->storage->matrix.home))
+        if (!product->options->verify &&
+            !(use == RG_USED_LATER && handle->storage->matrix.home == product->context->backend))
             continue;
         RG_TRY(rg_storage_keep(handle, i == count, &product->kept[i]));
         for (int later = i; later <= count; later++)
@@ -109,21 +104,24 @@ static rg_status prepare(rowgemm_product *product, rowgemm_matrix *const operand
     rg_team *team = &context->team;
     rg_status status = take_arguments(product, operands, mask, options);
     if (status == RG_OK) {
-        rg_use_budget(product);
+        rg_set_budget(context, options);
         status = keep_operands(product, operands, mask, use);
     }
     RG_TRY(rg_agree(team, status));
     RG_TRY(status);
     product->number = ++context->handles_made;
     product->caller_split = operands[0]->caller_split;
-    product->how = job_options(product);
 
     rg_phase_begin(context, "prepare");
     double began = MPI_Wtime();
-    RG_CHECK(rg_product_type(context, product->matrices, product->count, product->options,
-                             &product->how.type));
-    RG_CHECK(rg_job_prepare(team, context->backend, context->transport, product->matrices,
-                            product->count, &product->how, &product->job));
+    rg_chain_options *how = &product->how;
+    RG_CHECK(
+        rg_chain_options_for(context, product->matrices, product->count, product->options, how));
+    how->mask = product->matrices[product->count];
+    if (how->partition == RG_PARTITION_AUTO && product->caller_split)
+        how->partition = RG_PARTITION_GIVEN;
+    RG_CHECK(rg_chain_place(context->transport, product->matrices, product->count, how,
+                            &product->chain));
     status = rg_agree(team, context->backend->memory->finish(context->backend));
 done:
     product->prepare_seconds = MPI_Wtime() - began;
@@ -145,7 +143,6 @@ rowgemm_status rg_prepare(int count, rowgemm_matrix *const operands[], rowgemm_m
         *made = (rowgemm_product){.context = context, .count = count};
         context->references++;
         status = prepare(made, operands, mask, options, use);
-        context->backend->budget_bytes = context->setup.budget_bytes;
     } else {
         status = rg_agree(&context->team, status);
     }
@@ -167,8 +164,7 @@ rowgemm_status rowgemm_prepare(int count, rowgemm_matrix *const operands[], rowg
 void rowgemm_product_destroy(rowgemm_product *product) {
     if (!product)
         return;
-    if (product->job)
-        rg_job_release(product->job);
+    rg_chain_release(product->chain);
     for (int i = 0; product->kept && i <= product->count; i++)
         rg_storage_release(product->kept[i]);
     free((void *)product->kept);

@@ -3,17 +3,18 @@
 #define RG_API_PRODUCT_H
 
 #include "api/handles.h"
+#include "dist/multiply/run.h"
 
 struct rowgemm_product {
     rowgemm_context *context;
     int64_t number;
     rowgemm_options *options;
-    rg_job *job;
-    rg_job_options how;
+    rg_chain *chain;
+    rg_chain_options how;
     bool caller_split;
     double prepare_seconds;
 
-    /* The operands and then the mask, or NULL. `kept` has those that the job may borrow or that
+    /* The operands and then the mask, or NULL. `kept` has those that the chain may borrow or that
      * "verify" needs after the call that prepared it; its other places are NULL. */
     int count;
     const rg_matrix **matrices;
@@ -42,17 +43,14 @@ rowgemm_context *rg_context_of(int count, rowgemm_matrix *const operands[],
 rg_status rg_list_operands(rowgemm_context *context, int count, rowgemm_matrix *const operands[],
                            const rg_matrix **matrices);
 
-/* Collective. The type that the options ask for, or that "auto" stands for. */
-rg_status rg_product_type(rowgemm_context *context, const rg_matrix *const *operands, int count,
-                          const rowgemm_options *options, rg_type *type);
-
-/* Gives the backend the budget of the product, which may differ from that of the context. */
-void rg_use_budget(const rowgemm_product *product);
+/* Collective. What the options ask for, with the type that "auto" stands for, and no mask. */
+rg_status rg_chain_options_for(rowgemm_context *context, const rg_matrix *const *operands,
+                               int count, const rowgemm_options *options, rg_chain_options *how);
 
 /* These two go round each run. The second is collective: it agrees on `status`, and fills in the
  * context's statistics. */
-void rg_run_begin(const rowgemm_product *product);
-rg_status rg_run_end(const rowgemm_product *product, rg_status status, const rg_run_stats *run);
+void rg_product_begin(const rowgemm_product *product);
+rg_status rg_product_end(const rowgemm_product *product, rg_status status, const rg_run_stats *run);
 
 /* Collective. Checks a result against product->matrices, if the options ask for that. */
 rg_status rg_verify_kept(const rowgemm_product *product, const rg_matrix *result);

@@ -2,7 +2,7 @@
 
 #include "core/memory.h"
 #include "cpu/cpu.h"
-#include "dist/transport_nccl.h"
+#include "dist/comm/transport_nccl.h"
 #include "gpu/gpu.h"
 
 #include <limits.h>
@@ -161,11 +161,9 @@ static rg_status open_transport(rowgemm_context *context, const rowgemm_options 
         return rg_fail(RG_UNSUPPORTED, "the %s transport needs a GPU backend%s%s",
                        rowgemm_options_get(options, "transport"), fallback ? ": " : "",
                        fallback ? fallback : "");
-    if (team->size == 1)
-        return RG_OK;
-    if (options->transport == RG_USE_NCCL)
+    if (team->size > 1 && options->transport == RG_USE_NCCL)
         return try_nccl(context, true);
-    if (options->transport == RG_AUTO && on_device) {
+    if (team->size > 1 && options->transport == RG_AUTO && on_device) {
         rg_status status = try_nccl(context, false);
         (void)snprintf(context->transport_reason, RG_MESSAGE_BYTES, "%s",
                        status == RG_OK ? "each rank has its own GPU" : rg_message());
@@ -192,6 +190,7 @@ static rg_status choose(rowgemm_context *context, void *stream, const rowgemm_op
                          ? options->threads
                          : rg_cpu_choose_threads(masks, setup->node_ranks, setup->node_rank);
 
+    RG_TRY(rg_agree(&context->team, rg_cpu_open_host(setup->threads, &context->team.host)));
     RG_TRY(open_backend(context, stream, options));
     setup->backend = context->backend->name;
     neighbour self = {.threads = setup->threads};
@@ -208,10 +207,9 @@ static rg_status choose(rowgemm_context *context, void *stream, const rowgemm_op
     share_memory(context, neighbours);
     if (options->memory != RG_AUTO)
         setup->budget_bytes = options->memory;
-    context->backend->budget_bytes = setup->budget_bytes;
 
     RG_TRY(open_transport(context, options));
-    setup->transport = context->transport ? context->transport->name : "none";
+    setup->transport = setup->ranks > 1 ? context->transport->name : "none";
     return RG_OK;
 }
 

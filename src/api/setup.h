@@ -10,7 +10,4 @@ rg_status rg_set_up(rowgemm_context *context, void *stream, const rowgemm_option
 /* The default budget of a rank that has this much of a GPU. */
 int64_t rg_gpu_budget(int64_t free_bytes);
 
-/* Sets core/limits.h from ROWGEMM_TEST, like "message_bytes=64,fail_allocation=7,fail_rank=1". */
-rg_status rg_read_test_limits(int rank);
-
 #endif

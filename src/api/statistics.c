@@ -2,13 +2,8 @@
 #include "api/product.h"
 #include "gpu/gpu.h"
 
-void rg_use_budget(const rowgemm_product *product) {
-    if (product->options->memory != RG_AUTO)
-        product->context->backend->budget_bytes = product->options->memory;
-}
-
-void rg_run_begin(const rowgemm_product *product) {
-    rg_use_budget(product);
+void rg_product_begin(const rowgemm_product *product) {
+    rg_set_budget(product->context, product->options);
     product->context->backend->kernels_used_count = 0;
     rg_phase_begin(product->context, "multiply");
 }
@@ -21,33 +16,33 @@ static const char *partition_name(const rowgemm_product *product, rg_partition p
     return partition == RG_PARTITION_GIVEN && product->caller_split ? "given" : "rows";
 }
 
-rg_status rg_run_end(const rowgemm_product *product, rg_status status, const rg_run_stats *run) {
+rg_status rg_product_end(const rowgemm_product *product, rg_status status,
+                         const rg_run_stats *run) {
     rowgemm_context *context = product->context;
     rg_backend *backend = context->backend;
     rg_phase_end();
-    backend->budget_bytes = context->setup.budget_bytes;
     RG_TRY(rg_agree(&context->team, status));
 
     for (int i = 0; i < RG_PHASE_COUNT; i++)
-        context->phases[i] = (rowgemm_phase){rg_phase_name((rg_phase)i), run->phase_seconds[i]};
+        context->phases[i] = (rowgemm_phase){rg_phase_name((rg_phase)i), run->clock.seconds[i]};
     for (int i = 0; i < backend->kernels_used_count; i++)
         context->kernels[i] =
             (rowgemm_kernel_use){backend->kernels_used[i].name, backend->kernels_used[i].rows};
-    const rg_job_info *job = rg_job_describe(product->job);
+    const rg_chain *chain = product->chain;
     context->statistics = (rowgemm_statistics){
-        .rows = job->rows,
-        .cols = job->cols,
+        .rows = chain->rows,
+        .cols = chain->cols,
         .nnz = run->nnz,
-        .type = rg_type_name(job->type),
+        .type = rg_type_name(chain->options.type),
         .semiring = rg_semiring_name(product->how.semiring),
-        .partition = partition_name(product, job->partition),
+        .partition = partition_name(product, chain->options.partition),
         .local_nnz = run->nnz,
         .reused = run->reused,
         .prepare_seconds = product->prepare_seconds,
         .products = run->products,
         .batches = run->batches,
-        .rows_fetched = run->rows_fetched,
-        .bytes_fetched = run->bytes_fetched,
+        .rows_fetched = run->fetched.rows,
+        .bytes_fetched = run->fetched.bytes,
         .peak_bytes = run->peak_bytes,
         .pool_peak_bytes = backend->on_device ? rg_gpu_pool_peak_bytes(backend) : 0,
         .seconds = run->seconds,

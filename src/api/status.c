@@ -1,5 +1,4 @@
-/* Errors as callers see them. */
-#include "api/handles.h"
+#include "api/status.h"
 
 #define SAME_CODE(name) _Static_assert((int)RG_##name == (int)ROWGEMM_##name, #name)
 SAME_CODE(OK);
@@ -18,15 +17,4 @@ const char *rowgemm_message(void) {
 
 rowgemm_status rowgemm_fail(rowgemm_status status, const char *message) {
     return rg_public(rg_fail((rg_status)status, "%s", message ? message : ""));
-}
-
-rowgemm_status rowgemm_agree(MPI_Comm comm, rowgemm_status status) {
-    if (status == ROWGEMM_COMM_FAILED)
-        return status;
-    if (rg_check_mpi(comm) != RG_OK)
-        return ROWGEMM_BAD_INPUT;
-    rg_team team = {.comm = comm};
-    MPI_Comm_rank(comm, &team.rank);
-    MPI_Comm_size(comm, &team.size);
-    return rg_public(rg_agree(&team, (rg_status)status));
 }

@@ -10,8 +10,8 @@ static rg_status duplicate(const rowgemm_matrix *matrix, rg_storage **result) {
     rg_storage *copy = NULL;
     RG_TRY(rg_host_alloc_zeroed(1, sizeof *copy, &copy, "a matrix handle"));
     copy->references = 1;
-    rg_status status = rg_matrix_copy(&matrix->context->team, original, home, &copy->matrix);
-    if (status == RG_OK && home)
+    rg_status status = rg_matrix_copy(original, home, &copy->matrix);
+    if (status == RG_OK)
         status = home->memory->finish(home);
     if (status == RG_OK)
         *result = copy;

@@ -1,7 +1,7 @@
 /* New values for a matrix's pattern. */
 #include "api/handles.h"
 #include "core/memory.h"
-#include "io/row_block.h"
+#include "dist/matrix/row_block.h"
 
 #include <stdlib.h>
 
@@ -23,26 +23,27 @@ static rg_status permute(const rg_given_order *given, rg_entries *entries) {
     char *moved = NULL;
     RG_TRY(rg_host_alloc(given->count, entries->value_bytes, &moved, "new values"));
     for (int64_t e = 0; e < given->count; e++)
-        rg_item_copy(moved, given->slots[e], entries->values, e, entries->value_bytes);
+        rg_copy_item(moved, given->slots[e], entries->values, e, entries->value_bytes);
     free(entries->values);
     entries->values = moved;
     return RG_OK;
 }
 
 /* For a matrix whose entries came unsorted or with duplicates. */
-static rg_status reorder(const rowgemm_matrix *matrix, rg_backend *from, const void *values,
-                         rg_backend *to) {
+static rg_status reorder(const rowgemm_matrix *matrix, rg_backend *from, const void *values) {
     const rg_matrix *held = &matrix->storage->matrix;
-    int64_t count = matrix->given.count, size = (int64_t)rg_type_bytes(held->type);
+    int64_t count = matrix->given.count;
+    size_t size = rg_type_bytes(held->type);
+    rg_backend *host = matrix->context->team.host;
     rg_shape shape = {.rows = held->block.rows, .cols = held->block.nnz, .type = held->type};
     rg_row_block block = {.shape = shape, .rows = shape.rows, .entries = rg_entries_for(&shape)};
     rg_status status = RG_OK;
     RG_CHECK(rg_entries_alloc_compressed(&block.entries, count));
-    RG_CHECK(rg_move_bytes(NULL, block.entries.values, from, values, count * size));
+    RG_CHECK(rg_copy(host, block.entries.values, from, values, count, size));
     RG_CHECK(count > held->block.nnz ? sum_duplicates(matrix, &block)
                                      : permute(&matrix->given, &block.entries));
     RG_CHECK(
-        rg_move_bytes(to, held->block.values, NULL, block.entries.values, held->block.nnz * size));
+        rg_copy(held->home, held->block.values, host, block.entries.values, held->block.nnz, size));
 done:
     rg_entries_release(&block.entries);
     free(block.offsets);
@@ -53,7 +54,6 @@ static rg_status set_values(rowgemm_matrix *matrix, const void *values, rowgemm_
     RG_TRY(rg_storage_unshare(matrix));
     const rg_matrix *held = &matrix->storage->matrix;
     rg_backend *from = NULL;
-    rg_backend *to = rg_matrix_on_host(held) ? NULL : held->home;
     RG_TRY(rg_home_at(matrix->context, location, &from));
     int64_t bytes = held->block.nnz * (int64_t)rg_type_bytes(held->type);
     if (bytes == 0 || values == held->block.values)
@@ -61,10 +61,10 @@ static rg_status set_values(rowgemm_matrix *matrix, const void *values, rowgemm_
     if (!values)
         return rg_fail(RG_BAD_INPUT, "the values are NULL");
     if (matrix->given.slots)
-        return reorder(matrix, from, values, to);
-    RG_TRY(rg_move_bytes(to, held->block.values, from, values, bytes));
+        return reorder(matrix, from, values);
+    RG_TRY(rg_copy(held->home, held->block.values, from, values, bytes, 1));
     /* The caller may reuse its array on return. */
-    return from && to ? to->memory->finish(to) : RG_OK;
+    return from->memory->finish(from);
 }
 
 rowgemm_status rowgemm_matrix_set_values(rowgemm_matrix *matrix, const void *values,

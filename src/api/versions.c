@@ -1,5 +1,5 @@
 /* The versions of rowgemm and of the libraries under it. */
-#include "dist/transport_nccl.h"
+#include "dist/comm/transport_nccl.h"
 #include "gpu/gpu.h"
 #include "rowgemm.h"
 

@@ -51,22 +51,11 @@ bool cli_same_file(const char *name, const char *path) {
            strcmp(strrchr(a, '/'), strrchr(b, '/')) == 0 && same_inode(dirname(a), dirname(b));
 }
 
-/* As for the reader, the file of FILE:path is the longest part before a colon that exists. */
-static bool holds_matrix(const char *name, const char *path) {
-    if (!name)
-        return false;
-    char file[PATH_MAX];
-    (void)snprintf(file, sizeof file, "%s", name);
-    for (char *colon = NULL; access(file, F_OK) != 0 && (colon = strrchr(file, ':'));)
-        *colon = '\0';
-    return strncmp(name, "gen:", 4) != 0 && cli_same_file(file, path);
-}
-
 bool cli_is_input(const cli_request *request, int inputs, const char *path) {
     bool input = cli_same_file(cli_text(request, "config"), path) ||
-                 holds_matrix(cli_text(request, "mask"), path);
+                 rowgemm_name_is_file(cli_text(request, "mask"), path);
     for (int i = 0; i < inputs; i++)
-        input |= holds_matrix(request->operands[i], path);
+        input |= rowgemm_name_is_file(request->operands[i], path);
     return input;
 }
 

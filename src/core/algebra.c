@@ -1,5 +1,8 @@
 #include "core/algebra.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #define TYPE_ROW(identifier, name, bytes) {name, bytes},
 static const struct {
     const char *name;
@@ -37,4 +40,19 @@ bool rg_semiring_takes(rg_semiring semiring, rg_type type) {
     if (type == RG_BOOL || domain == RG_BOOLEAN)
         return type == RG_BOOL && domain == RG_BOOLEAN;
     return domain == RG_NUMERIC || !rg_type_is_complex(type);
+}
+
+rg_status rg_check_semiring(rg_semiring semiring, rg_type type) {
+    if (rg_semiring_takes(semiring, type))
+        return RG_OK;
+    char taken[8 * RG_TYPE_COUNT] = "";
+    for (int each = 0; each < RG_TYPE_COUNT; each++) {
+        size_t used = strlen(taken);
+        if (rg_semiring_takes(semiring, (rg_type)each))
+            (void)snprintf(taken + used, sizeof taken - used, "%s%s", used ? ", " : "",
+                           rg_type_name((rg_type)each));
+    }
+    return rg_fail(RG_BAD_INPUT, "the semiring %s does not take the type %s; it takes %s%s",
+                   rg_semiring_name(semiring), rg_type_name(type), taken,
+                   type == RG_BOOL ? ", and bool goes with or-and" : "");
 }

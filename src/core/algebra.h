@@ -2,7 +2,7 @@
 #ifndef RG_CORE_ALGEBRA_H
 #define RG_CORE_ALGEBRA_H
 
-#include "core/linkage.h"
+#include "core/status.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -46,6 +46,8 @@ bool rg_type_is_integer(rg_type type);
 
 const char *rg_semiring_name(rg_semiring semiring);
 bool rg_semiring_takes(rg_semiring semiring, rg_type type);
+/* Fails, with the types that would do, unless the semiring takes the type. */
+rg_status rg_check_semiring(rg_semiring semiring, rg_type type);
 
 RG_END_C
 

@@ -53,6 +53,9 @@ typedef struct rg_kernel_use {
 struct rg_backend {
     const char *name; /* "cpu", "gpu" or "cusparse" */
     bool on_device;   /* the host cannot dereference this backend's memory */
+    /* True of the host backend, which is the CPU backend without a pool or a budget. Its arrays are
+     * those of rg_host_alloc, so a reader may grow one and then give it to a matrix. */
+    bool plain_memory;
     const rg_memory_ops *memory;
     const struct rg_row_ops *rows;      /* core/rows.h */
     const struct rg_kernel_ops *kernel; /* core/kernel.h */
@@ -63,6 +66,10 @@ struct rg_backend {
     rg_kernel_use kernels_used[RG_MAX_KERNELS_NOTED];
     int kernels_used_count;
 };
+
+/* Copies items within a backend, or between it and one that is not on a device. */
+rg_status rg_copy(rg_backend *to_home, void *to, rg_backend *from_home, const void *from,
+                  int64_t count, size_t size);
 
 /* Records that a kernel or an overflow path took some rows, for reports and tests. */
 void rg_note_kernel(rg_backend *backend, const char *name, int64_t rows);

@@ -19,6 +19,15 @@ typedef struct rg_csr {
     void *values; /* NULL for RG_BOOL */
 } rg_csr;
 
+/* Of a column and its value. */
+static inline int64_t rg_entry_bytes(rg_type type) {
+    return (int64_t)(sizeof(int32_t) + rg_type_bytes(type));
+}
+
+static inline int64_t rg_csr_bytes(rg_type type, int64_t rows, int64_t nnz) {
+    return (rows + 1) * (int64_t)sizeof(int64_t) + nnz * rg_entry_bytes(type);
+}
+
 RG_END_C
 
 #endif

@@ -7,12 +7,12 @@
 RG_BEGIN_C
 
 /* All arrays are in backend memory. Row i of C, the mask and row_class goes with row i of A. */
-typedef struct rg_product {
+typedef struct rg_spgemm {
     rg_csr a, b;
     int32_t b_first_row; /* A's column k names row k - b_first_row of b */
 
     /* If set, only rows with row_class[i] == wanted_class are read and written, so that two
-     * products with different B can share one C. */
+     * of these with different B can share one C. */
     const uint8_t *row_class;
     uint8_t wanted_class;
 
@@ -28,7 +28,7 @@ typedef struct rg_product {
     int64_t top_k;
 
     int64_t spare_bytes; /* workspace beyond workspace_bytes that may be taken for speed */
-} rg_product;
+} rg_spgemm;
 
 /* What `count` learnt about the rows; it saves `fill` from learning it again. */
 typedef struct rg_analysis rg_analysis;
@@ -43,28 +43,22 @@ typedef struct rg_kernel_ops {
     /* Refuses by name what this kernel cannot do. NULL if it does everything. */
     rg_status (*accepts)(rg_type type, rg_semiring semiring, bool masked, bool reproducible);
 
-    /* Bounds the backend memory that a product needs beyond A, B, the mask and C. */
+    /* Bounds the backend memory that a call needs beyond A, B, the mask and C. */
     int64_t (*workspace_bytes)(const rg_backend *backend, rg_type type, int64_t rows,
                                int64_t products);
 
     /* Writes the length of each row of C, reading no values. `products` receives the number of
      * scalar products. `analysis` may be NULL. */
-    rg_status (*count)(rg_backend *backend, const rg_product *product, int64_t *lengths,
+    rg_status (*count)(rg_backend *backend, const rg_spgemm *product, int64_t *lengths,
                        int64_t *products, rg_analysis **analysis);
 
     /* Writes the columns and values at c->offsets. `analysis` is from a count of the same rows and
      * patterns, may serve many fills, and may be NULL, as when a range of the counted rows is
      * filled. With `columns_known`, c->columns already holds the result of such a fill. */
-    rg_status (*fill)(rg_backend *backend, const rg_product *product, rg_analysis *analysis,
-                      bool columns_known, const rg_csr *c);
+    rg_status (*fill)(rg_backend *backend, const rg_spgemm *product, rg_analysis *analysis,
+                      bool columns_known, rg_csr *c);
 
     void (*forget)(rg_backend *backend, rg_analysis *analysis);
-
-    /* A kernel that cannot count without multiplying has this instead of the three above. It
-     * allocates c, and takes no row_class and at most max_products scalar products a call. */
-    rg_status (*multiply)(rg_backend *backend, const rg_product *product, rg_csr *c,
-                          int64_t *products);
-    int64_t max_products;
 
     /* Allocates `kept` and copies into it the entries of c that survive. Its workspace is at most
      * 32 bytes a row and 64 KiB. If all survive, it may instead leave kept->offsets NULL. */
@@ -74,7 +68,17 @@ typedef struct rg_kernel_ops {
     /* How many entries a count left out because of top_k. NULL if it never leaves any out. */
     rg_status (*entries_left_out)(rg_backend *backend, const rg_analysis *analysis,
                                   int64_t *entries);
+
+    /* Set for a kernel that cannot know a row's length without multiplying, like cuSPARSE. Its
+     * count writes each row's scalar products instead. Its fill allocates c and sets c->nnz. It
+     * takes no row_class. */
+    bool counts_products;
+    /* Its workspace for each counted entry, and the most that a fill takes; 0 for no limit. */
+    int64_t entry_workspace_bytes[RG_TYPE_COUNT], max_entries;
 } rg_kernel_ops;
+
+/* What the GPU kernels hold for each row between a count and its fills. The CPU's take less. */
+enum { RG_KERNEL_BYTES_A_ROW = 17 };
 
 RG_END_C
 

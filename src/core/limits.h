@@ -1,4 +1,5 @@
-/* Sizes at which work is split. Tests lower them to walk the 64-bit paths on small inputs. */
+/* Sizes at which work is split. The library never changes them. Test programs that link its
+ * objects lower them, to walk the 64-bit paths on small inputs. */
 #ifndef RG_CORE_LIMITS_H
 #define RG_CORE_LIMITS_H
 
@@ -9,11 +10,10 @@
 RG_BEGIN_C
 
 typedef struct rg_limit_table {
-    int64_t message_bytes;   /* in one MPI or NCCL message */
-    int64_t io_bytes;        /* in one read or write call */
-    int64_t narrow_columns;  /* a matrix with more columns has them relabelled */
-    int64_t shared_bytes;    /* of a GPU's multiprocessor, to stand in for a smaller GPU */
-    int64_t fail_allocation; /* counts allocations down; the one that reaches 0 fails */
+    int64_t message_bytes;  /* in one MPI or NCCL message */
+    int64_t io_bytes;       /* in one read or write call */
+    int64_t narrow_columns; /* a matrix with more columns has them renumbered */
+    int64_t shared_bytes;   /* of a GPU's multiprocessor, to stand in for a smaller GPU */
 } rg_limit_table;
 
 extern rg_limit_table rg_limits;

@@ -1,7 +1,5 @@
 #include "core/memory.h"
 
-#include "core/limits.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,9 +14,6 @@ struct rg_allocation {
 };
 
 static rg_status admit(int64_t count, size_t size, const char *what, int64_t *bytes) {
-    if (rg_limits.fail_allocation > 0 &&
-        __atomic_sub_fetch(&rg_limits.fail_allocation, 1, __ATOMIC_RELAXED) == 0)
-        return rg_fail(RG_NO_MEMORY, "out of memory for %s (injected failure)", what);
     if (count < 0 || __builtin_mul_overflow(count, size, bytes) || *bytes > INT64_MAX - GRANULE)
         return rg_fail(RG_NO_MEMORY, "out of memory for %s: %" PRId64 " items of %zu bytes", what,
                        count, size);
@@ -58,20 +53,28 @@ rg_status rg_host_alloc_zeroed(int64_t count, size_t size, void *result, const c
     return store_host(result, calloc((size_t)bytes, 1), bytes, what);
 }
 
+rg_status rg_host_clone(int64_t count, size_t size, const void *from, void *result,
+                        const char *what) {
+    void *copy = NULL;
+    RG_TRY(rg_host_alloc(count, size, &copy, what));
+    store(result, memcpy(copy, from, (size_t)count * size));
+    return RG_OK;
+}
+
 int64_t rg_memory_available(const rg_backend *backend) {
     return backend->budget_bytes - backend->used_bytes;
 }
 
 rg_status rg_alloc(rg_backend *backend, int64_t count, size_t size, void *result,
                    const char *what) {
-    if (!backend)
+    if (backend->plain_memory)
         return rg_host_alloc(count, size, result, what);
     int64_t bytes = 1;
     store(result, NULL);
     RG_TRY(admit(count, size, what, &bytes));
     bytes = (bytes + GRANULE - 1) / GRANULE * GRANULE;
     if (bytes > rg_memory_available(backend))
-        return rg_fail(RG_NO_MEMORY,
+        return rg_fail(RG_OVER_BUDGET,
                        "out of memory for %s: a budget of at least %" PRId64
                        " bytes is needed, and it is %" PRId64,
                        what, backend->used_bytes + bytes, backend->budget_bytes);
@@ -82,8 +85,8 @@ rg_status rg_alloc(rg_backend *backend, int64_t count, size_t size, void *result
     rg_status status = backend->memory->allocate(backend, (size_t)bytes, &record->memory);
     if (status != RG_OK) {
         free(record);
-        return rg_fail(status, "allocating %" PRId64 " bytes for %s: %s", bytes, what,
-                       rg_message());
+        return rg_fail(status == RG_NO_MEMORY ? RG_OVER_BUDGET : status,
+                       "allocating %" PRId64 " bytes for %s: %s", bytes, what, rg_message());
     }
     record->bytes = bytes;
     record->older = backend->allocations;
@@ -96,7 +99,7 @@ rg_status rg_alloc(rg_backend *backend, int64_t count, size_t size, void *result
 }
 
 void rg_release(rg_backend *backend, void *memory) {
-    if (!backend || !memory) {
+    if (!memory || backend->plain_memory) {
         free(memory);
         return;
     }
@@ -112,16 +115,9 @@ void rg_release(rg_backend *backend, void *memory) {
     }
 }
 
-rg_status rg_csr_alloc_entries(rg_backend *backend, rg_type type, rg_csr *csr, const char *what) {
-    RG_TRY(rg_alloc(backend, csr->nnz, sizeof *csr->columns, &csr->columns, what));
-    if (type == RG_BOOL)
-        return RG_OK;
-    return rg_alloc(backend, csr->nnz, rg_type_bytes(type), &csr->values, what);
-}
-
-void rg_csr_release(rg_backend *backend, rg_csr *csr) {
-    rg_release(backend, csr->values);
-    rg_release(backend, csr->columns);
-    rg_release(backend, csr->offsets);
-    *csr = (rg_csr){0};
+rg_status rg_spend(int64_t *allowance, int64_t bytes) {
+    if (bytes > *allowance)
+        return rg_fail(RG_OVER_BUDGET, "%" PRId64 " bytes exceed their part of the budget", bytes);
+    *allowance -= bytes;
+    return RG_OK;
 }

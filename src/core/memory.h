@@ -1,4 +1,4 @@
-/* Every allocation: checked sizes, the backend's budget, and injected failures. */
+/* Every allocation: checked sizes and the backend's budget. */
 #ifndef RG_CORE_MEMORY_H
 #define RG_CORE_MEMORY_H
 
@@ -14,17 +14,20 @@ rg_status rg_host_alloc(int64_t count, size_t size, void *result, const char *wh
 rg_status rg_host_alloc_zeroed(int64_t count, size_t size, void *result, const char *what);
 /* Keeps the old array on failure. */
 rg_status rg_host_resize(int64_t count, size_t size, void *result, const char *what);
+/* Fills the new array from `from`. */
+rg_status rg_host_clone(int64_t count, size_t size, const void *from, void *result,
+                        const char *what);
 
-/* Backend memory, counted against the budget; with a NULL backend, host memory as above.
+/* Backend memory, counted against the budget; fails with RG_OVER_BUDGET if there is too little.
  * For the thread that drives the backend alone. */
 rg_status rg_alloc(rg_backend *backend, int64_t count, size_t size, void *result, const char *what);
+/* Accepts NULL memory. */
 void rg_release(rg_backend *backend, void *memory);
 int64_t rg_memory_available(const rg_backend *backend);
 
-/* Allocates the columns and values for csr->nnz entries. */
-rg_status rg_csr_alloc_entries(rg_backend *backend, rg_type type, rg_csr *csr, const char *what);
-/* Releases the three arrays and clears `csr`. */
-void rg_csr_release(rg_backend *backend, rg_csr *csr);
+/* Takes bytes from an allowance, which is the part of a budget that one purpose may use. Fails with
+ * RG_OVER_BUDGET if too few are left. */
+rg_status rg_spend(int64_t *allowance, int64_t bytes);
 
 RG_END_C
 

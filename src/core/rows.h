@@ -4,9 +4,8 @@
 #ifndef RG_CORE_ROWS_H
 #define RG_CORE_ROWS_H
 
+#include "core/arrays.h"
 #include "core/backend.h"
-
-#include <string.h>
 
 RG_BEGIN_C
 
@@ -43,7 +42,7 @@ typedef struct rg_row_ops {
     rg_status (*gather)(rg_backend *backend, void *to, const void *from, const int64_t *order,
                         int64_t count, size_t size);
 
-    /* Writes the number of scalar products in each row of a * b, as for rg_product. */
+    /* Writes the number of scalar products in each row of a * b, as for rg_spgemm. */
     rg_status (*weigh)(rg_backend *backend, const rg_csr *a, const rg_csr *b, int32_t b_first_row,
                        int64_t *products);
 
@@ -55,9 +54,9 @@ typedef struct rg_row_ops {
      * boundary rows, which are all rows if row_class is NULL and have at least one entry. For each
      * of their entries e, positions[e] becomes its column's place in the list. Each cut changes
      * from a column to the number of listed columns below it. */
-    rg_status (*relabel)(rg_backend *backend, const rg_csr *a, const uint8_t *row_class,
-                         const rg_boundary *boundary, int32_t *positions, int32_t **needed,
-                         int64_t *cuts, int cut_count);
+    rg_status (*renumber)(rg_backend *backend, const rg_csr *a, const uint8_t *row_class,
+                          const rg_boundary *boundary, int32_t *positions, int32_t **needed,
+                          int64_t *cuts, int cut_count);
 
     /* Writes the lengths and offsets of the listed rows. Each cut changes from a position in the
      * list to the offset there. */
@@ -110,16 +109,6 @@ RG_ANYWHERE static inline int64_t rg_columns_below(const int32_t *columns, int64
     for (int64_t half = count / 2; half > 0; count -= half, half = count / 2)
         at += at[half] < bound ? half : 0;
     return at - columns + (*at < bound);
-}
-
-/* One step of `gather` on the host. Constant sizes become plain moves. */
-static inline void rg_copy_item(void *to, int64_t i, const void *from, int64_t k, size_t size) {
-    if (size == 4)
-        memcpy((char *)to + 4 * i, (const char *)from + 4 * k, 4);
-    else if (size == 8)
-        memcpy((char *)to + 8 * i, (const char *)from + 8 * k, 8);
-    else
-        memcpy((char *)to + 16 * i, (const char *)from + 16 * k, 16);
 }
 
 /* The 32-bit words of a bitmap over the boundary's columns; 0 if they would outnumber its entries

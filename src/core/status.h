@@ -16,6 +16,9 @@ typedef enum rg_status {
     RG_COMM_FAILED,
     RG_INTERRUPTED,
     RG_WRONG_RESULT,
+    /* A backend's budget, or the memory behind it, is too small, so smaller pieces of the work may
+     * fit. Callers of the library see RG_NO_MEMORY. */
+    RG_OVER_BUDGET,
 } rg_status;
 
 enum { RG_MESSAGE_BYTES = 2048 };

@@ -7,7 +7,7 @@
 
 /* The scalar products of one row of C: entries [begin, end) of A, each times its row of B. */
 typedef struct rg_terms {
-    const rg_product *spgemm;
+    const rg_spgemm *spgemm;
     int64_t begin, end;
     int64_t prefetch_end; /* entries before this one ask for later rows of B; 0 for none */
 } rg_terms;

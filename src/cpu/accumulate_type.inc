@@ -28,7 +28,7 @@ RG_INLINE void TYPED(reset)(operation add, VALUE *sums, int64_t count) {
 RG_INLINE void TYPED(scale)(operation multiply, const rg_terms *terms, VALUE *values) {
     if (!HAS_VALUES)
         return;
-    const rg_product *spgemm = terms->spgemm;
+    const rg_spgemm *spgemm = terms->spgemm;
     const int64_t *row =
         spgemm->b.offsets + (spgemm->a.columns[terms->begin] - spgemm->b_first_row);
     const VALUE a = TYPED(load)(spgemm->a.values, terms->begin);

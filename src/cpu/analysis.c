@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-RG_INLINE int64_t measure_row(const rg_product *spgemm, int64_t row, rg_extent *extent) {
+RG_INLINE int64_t measure_row(const rg_spgemm *spgemm, int64_t row, rg_extent *extent) {
     const rg_csr *a = &spgemm->a, *b = &spgemm->b;
     int64_t products = 0, first = INT32_MAX, last = 0;
     int64_t end = rg_row_is_wanted(spgemm, row) ? a->offsets[row + 1] : 0;
@@ -24,7 +24,7 @@ RG_INLINE int64_t measure_row(const rg_product *spgemm, int64_t row, rg_extent *
 }
 
 /* Takes a row's extent from that of the row before, if its pattern repeats. */
-RG_INLINE bool repeat_extent(const rg_product *spgemm, const bool *shifted, int64_t row,
+RG_INLINE bool repeat_extent(const rg_spgemm *spgemm, const bool *shifted, int64_t row,
                              rg_extent *extent) {
     const rg_extent before = extent[-1];
     if (spgemm->mask.offsets || before.products == 0 || before.products == INT32_MAX ||
@@ -37,7 +37,7 @@ RG_INLINE bool repeat_extent(const rg_product *spgemm, const bool *shifted, int6
     return true;
 }
 
-static void measure_rows(int threads, const rg_product *spgemm, const bool *shifted,
+static void measure_rows(int threads, const rg_spgemm *spgemm, const bool *shifted,
                          rg_analysis *analysis) {
     int64_t products = 0, fresh_products = 0, most_products = 0, widest = 0, widest_in_window = 0,
             next = -1;
@@ -66,7 +66,7 @@ static void measure_rows(int threads, const rg_product *spgemm, const bool *shif
 }
 
 /* Samples pairs of successive rows. In a mesh numbered in order, their middle entries are close. */
-static bool is_scattered(const rg_product *spgemm) {
+static bool is_scattered(const rg_spgemm *spgemm) {
     enum { SAMPLES = 64, CACHED_ENTRIES = 1 << 16, CLOSE = 16 };
     const rg_csr *a = &spgemm->a;
     int votes = 0;
@@ -80,7 +80,7 @@ static bool is_scattered(const rg_product *spgemm) {
     return votes >= 0 && spgemm->b.nnz > CACHED_ENTRIES;
 }
 
-rg_status rg_cpu_analyse(rg_backend *backend, const rg_product *spgemm, rg_analysis **analysis) {
+rg_status rg_cpu_analyse(rg_backend *backend, const rg_spgemm *spgemm, rg_analysis **analysis) {
     rg_status status = RG_OK;
     rg_analysis *made = NULL;
     bool *shifted = NULL;

@@ -24,7 +24,7 @@ struct rg_analysis {
     rg_packed packed;
 };
 
-rg_status rg_cpu_analyse(rg_backend *backend, const rg_product *spgemm, rg_analysis **analysis);
+rg_status rg_cpu_analyse(rg_backend *backend, const rg_spgemm *spgemm, rg_analysis **analysis);
 void rg_cpu_forget(rg_backend *backend, rg_analysis *analysis);
 
 /* The width of the window that the row needs. */
@@ -32,11 +32,11 @@ RG_INLINE int64_t rg_extent_width(rg_extent extent) {
     return (int64_t)(extent.last / 64 - extent.first / 64 + 1) * 64;
 }
 
-RG_INLINE bool rg_row_is_wanted(const rg_product *spgemm, int64_t row) {
+RG_INLINE bool rg_row_is_wanted(const rg_spgemm *spgemm, int64_t row) {
     return !spgemm->row_class || spgemm->row_class[row] == spgemm->wanted_class;
 }
 
-RG_INLINE bool rg_row_is_copy(const rg_product *spgemm, int64_t row) {
+RG_INLINE bool rg_row_is_copy(const rg_spgemm *spgemm, int64_t row) {
     return spgemm->a.offsets[row + 1] - spgemm->a.offsets[row] == 1 && !spgemm->mask.offsets;
 }
 

@@ -100,6 +100,12 @@ rg_status rg_cpu_open(int threads, rg_backend **backend) {
     return RG_OK;
 }
 
+rg_status rg_cpu_open_host(int threads, rg_backend **backend) {
+    RG_TRY(rg_cpu_open(threads, backend));
+    (*backend)->plain_memory = true;
+    return RG_OK;
+}
+
 int rg_cpu_threads(const rg_backend *backend) {
     return ((const cpu_backend *)backend)->threads;
 }

@@ -8,6 +8,9 @@
 /* The caller sets the budget, which starts unlimited. */
 rg_status rg_cpu_open(int threads, rg_backend **backend);
 
+/* The backend of matrices that are on the host and outside the budget. */
+rg_status rg_cpu_open_host(int threads, rg_backend **backend);
+
 int rg_cpu_threads(const rg_backend *backend);
 
 extern const rg_row_ops rg_cpu_row_ops;

@@ -10,7 +10,7 @@
 
 /* One pass over the rows: a count if `lengths` is set, otherwise a fill. */
 typedef struct pass {
-    const rg_product *spgemm;
+    const rg_spgemm *spgemm;
     const rg_analysis *analysis;
     int64_t *lengths;
     const rg_csr *c;
@@ -20,7 +20,7 @@ typedef struct pass {
 
 /* What is the same for every row. */
 static rg_row first_row(const pass *work) {
-    const rg_product *spgemm = work->spgemm;
+    const rg_spgemm *spgemm = work->spgemm;
     bool masked = spgemm->mask.offsets != NULL;
     int64_t prefetch_end = spgemm->a.offsets[spgemm->a.rows] - RG_LOOKAHEAD - RG_LOOKAHEAD;
     return (rg_row){
@@ -35,7 +35,7 @@ static rg_row first_row(const pass *work) {
 }
 
 RG_INLINE void move_to(const pass *work, int64_t index, rg_row *row) {
-    const rg_product *spgemm = work->spgemm;
+    const rg_spgemm *spgemm = work->spgemm;
     row->terms.begin = spgemm->a.offsets[index];
     row->terms.end = spgemm->a.offsets[index + 1];
     row->extent = work->analysis->extents[index];
@@ -56,7 +56,7 @@ RG_INLINE int64_t count_row(const pass *work, int64_t index, rg_row *row, rg_scr
 }
 
 static rg_path copy_row(const rg_row *row) {
-    const rg_product *spgemm = row->terms.spgemm;
+    const rg_spgemm *spgemm = row->terms.spgemm;
     int64_t from = spgemm->b.offsets[spgemm->a.columns[row->terms.begin] - spgemm->b_first_row];
     if (!row->columns_known)
         memcpy(row->columns, spgemm->b.columns + from, (size_t)row->length * sizeof *row->columns);
@@ -146,7 +146,7 @@ static rg_status run(rg_backend *backend, pass *work) {
     return RG_OK;
 }
 
-static rg_status count(rg_backend *backend, const rg_product *spgemm, int64_t *lengths,
+static rg_status count(rg_backend *backend, const rg_spgemm *spgemm, int64_t *lengths,
                        int64_t *products, rg_analysis **analysis) {
     rg_status status = RG_OK;
     rg_analysis *made = NULL;
@@ -163,8 +163,8 @@ static rg_status count(rg_backend *backend, const rg_product *spgemm, int64_t *l
     return status;
 }
 
-static rg_status fill(rg_backend *backend, const rg_product *spgemm, rg_analysis *analysis,
-                      bool columns_known, const rg_csr *c) {
+static rg_status fill(rg_backend *backend, const rg_spgemm *spgemm, rg_analysis *analysis,
+                      bool columns_known, rg_csr *c) {
     rg_analysis *made = NULL;
     if (!analysis)
         RG_TRY(rg_cpu_analyse(backend, spgemm, &made));

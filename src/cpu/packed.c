@@ -16,7 +16,7 @@ static int64_t words_in_row(const rg_csr *b, int64_t row) {
 }
 
 /* Looks at the rows of B that a sample of the entries of A names. */
-static double sample_density(const rg_product *spgemm) {
+static double sample_density(const rg_spgemm *spgemm) {
     const rg_csr *a = &spgemm->a, *b = &spgemm->b;
     int64_t entries = 0, words = 0;
     for (int i = 0; i < rg_least(SAMPLES, a->nnz); i++) {
@@ -45,13 +45,13 @@ static void pack_row(const rg_csr *b, int64_t row, const rg_packed *packed) {
     }
 }
 
-static rg_status pack(rg_backend *backend, const rg_csr *b, int64_t room, rg_packed *packed) {
+static rg_status pack(rg_backend *backend, const rg_csr *b, int64_t allowance, rg_packed *packed) {
     const char *what = "the packed pattern of B";
     /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): the pragmas read it */
     const int threads = rg_threads_for(rg_cpu_threads(backend), b->nnz);
     int64_t words = 0;
     packed->bytes = (b->rows + 1) * (int64_t)sizeof *packed->offsets + RG_ROUNDING_BYTES;
-    if (packed->bytes > room)
+    if (packed->bytes > allowance)
         return RG_OK;
     RG_TRY(rg_alloc(backend, b->rows + 1, sizeof *packed->offsets, &packed->offsets, what));
 #pragma omp parallel for num_threads(threads)
@@ -60,7 +60,7 @@ static rg_status pack(rg_backend *backend, const rg_csr *b, int64_t room, rg_pac
     RG_TRY(backend->rows->scan(backend, packed->offsets, b->rows, &words));
 
     packed->bytes += words * (int64_t)(sizeof *packed->words + sizeof *packed->masks);
-    if (packed->bytes > room)
+    if (packed->bytes > allowance)
         return RG_OK;
     RG_TRY(rg_alloc(backend, words, sizeof *packed->words, &packed->words, what));
     RG_TRY(rg_alloc(backend, words, sizeof *packed->masks, &packed->masks, what));
@@ -70,7 +70,7 @@ static rg_status pack(rg_backend *backend, const rg_csr *b, int64_t room, rg_pac
     return RG_OK;
 }
 
-rg_status rg_pack_if_it_pays(rg_backend *backend, const rg_product *spgemm, int64_t products,
+rg_status rg_pack_if_it_pays(rg_backend *backend, const rg_spgemm *spgemm, int64_t products,
                              rg_packed *packed) {
     *packed = (rg_packed){0};
     if (products / LEAST_REUSE < spgemm->b.nnz + spgemm->b.rows)
@@ -78,8 +78,8 @@ rg_status rg_pack_if_it_pays(rg_backend *backend, const rg_product *spgemm, int6
     packed->density = sample_density(spgemm);
     if (packed->density < least_density)
         return RG_OK;
-    int64_t room = rg_least(spgemm->spare_bytes, rg_memory_available(backend)) / 2;
-    rg_status status = pack(backend, &spgemm->b, room, packed);
+    int64_t allowance = rg_least(spgemm->spare_bytes, rg_memory_available(backend)) / 2;
+    rg_status status = pack(backend, &spgemm->b, allowance, packed);
     if (!packed->masks)
         rg_packed_release(backend, packed);
     return status;

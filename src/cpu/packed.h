@@ -14,7 +14,7 @@ typedef struct rg_packed {
 } rg_packed;
 
 /* Takes at most half of spgemm->spare_bytes. */
-rg_status rg_pack_if_it_pays(rg_backend *backend, const rg_product *spgemm, int64_t products,
+rg_status rg_pack_if_it_pays(rg_backend *backend, const rg_spgemm *spgemm, int64_t products,
                              rg_packed *packed);
 void rg_packed_release(rg_backend *backend, rg_packed *packed);
 

@@ -1,6 +1,6 @@
 #include "cpu/prune.h"
 
-#include "core/memory.h"
+#include "core/block.h"
 #include "cpu/cpu.h"
 #include "cpu/tuning.h"
 

@@ -12,11 +12,11 @@ static bool mostly_shifts(const rg_csr *a) {
     return votes > 0;
 }
 
-rg_status rg_flag_shifted_rows(rg_backend *backend, const rg_product *spgemm, bool **shifted) {
+rg_status rg_flag_shifted_rows(rg_backend *backend, const rg_spgemm *spgemm, bool **shifted) {
     const rg_csr *b = &spgemm->b;
-    int64_t room = rg_least(spgemm->spare_bytes, rg_memory_available(backend)) / 4;
+    int64_t allowance = rg_least(spgemm->spare_bytes, rg_memory_available(backend)) / 4;
     *shifted = NULL;
-    if (spgemm->mask.offsets || b->rows + RG_ROUNDING_BYTES > room ||
+    if (spgemm->mask.offsets || b->rows + RG_ROUNDING_BYTES > allowance ||
         b->rows + b->nnz > 4 * spgemm->a.nnz || !mostly_shifts(&spgemm->a))
         return RG_OK;
     bool *flags = NULL;

@@ -19,12 +19,12 @@ RG_INLINE bool rg_row_follows(const rg_csr *matrix, int64_t row, int32_t shift) 
 
 /* Allocates a flag for each row of B, set if it follows with a shift of 1. Leaves NULL if a sample
  * of A shows little use for them, or spare bytes are short. */
-rg_status rg_flag_shifted_rows(rg_backend *backend, const rg_product *spgemm, bool **shifted);
+rg_status rg_flag_shifted_rows(rg_backend *backend, const rg_spgemm *spgemm, bool **shifted);
 
 enum { RG_NO_REPEAT = -1 };
 
 /* How far right of the row before a row of C lies: 0, 1 or RG_NO_REPEAT. */
-RG_INLINE int32_t rg_repeat_shift(const rg_product *spgemm, const bool *shifted, int64_t row) {
+RG_INLINE int32_t rg_repeat_shift(const rg_spgemm *spgemm, const bool *shifted, int64_t row) {
     const rg_csr *a = &spgemm->a;
     if (!shifted || !rg_row_follows(a, row, 1))
         return rg_row_follows(a, row, 0) ? 0 : RG_NO_REPEAT;

@@ -155,9 +155,9 @@ static int32_t marked_below(const word *words, uint32_t place) {
     return at.before + __builtin_popcount(at.bits & ((1U << place % 32) - 1));
 }
 
-static rg_status relabel(rg_backend *backend, const rg_csr *a, const uint8_t *row_class,
-                         const rg_boundary *boundary, int32_t *positions, int32_t **needed,
-                         int64_t *cuts, int cut_count) {
+static rg_status renumber(rg_backend *backend, const rg_csr *a, const uint8_t *row_class,
+                          const rg_boundary *boundary, int32_t *positions, int32_t **needed,
+                          int64_t *cuts, int cut_count) {
     int64_t word_count = rg_boundary_words(a, boundary);
     int64_t count = 0;
     word *words = NULL;
@@ -243,7 +243,7 @@ const rg_row_ops rg_cpu_row_ops = {.scan = scan,
                                    .gather = gather,
                                    .weigh = weigh,
                                    .classify = classify,
-                                   .relabel = relabel,
+                                   .renumber = renumber,
                                    .measure = measure,
                                    .pack = pack,
                                    .fingerprint = fingerprint};

@@ -84,9 +84,9 @@ int32_t *rg_put_in_order(int32_t *numbers, int64_t count, int64_t first, int64_t
 /* Writes `stride` numbers at a time whether or not the word has as many bits left, which makes the
  * inner loop's length predictable. */
 RG_INLINE void drain(int stride, uint64_t *bits, const int32_t *words, int64_t word_count,
-                     int32_t base, int32_t *numbers, int64_t room) {
+                     int32_t base, int32_t *numbers, int64_t capacity) {
     const uint64_t stop = UINT64_C(1) << 63; /* keeps the count of trailing zeros defined */
-    const int32_t *end = numbers + room;
+    const int32_t *end = numbers + capacity;
     for (int64_t i = 0; i < word_count; i++) {
         uint64_t word = bits[words[i]];
         uint32_t first = (uint32_t)base + (uint32_t)words[i] * 64;
@@ -107,13 +107,13 @@ RG_INLINE void drain(int stride, uint64_t *bits, const int32_t *words, int64_t w
 }
 
 RG_CLONED void rg_drain_bits(uint64_t *bits, const int32_t *words, int64_t word_count, int32_t base,
-                             int32_t *numbers, int64_t room) {
-    if (2 * room <= 3 * word_count)
-        drain(2, bits, words, word_count, base, numbers, room);
-    else if (room <= 4 * word_count)
-        drain(4, bits, words, word_count, base, numbers, room);
+                             int32_t *numbers, int64_t capacity) {
+    if (2 * capacity <= 3 * word_count)
+        drain(2, bits, words, word_count, base, numbers, capacity);
+    else if (capacity <= 4 * word_count)
+        drain(4, bits, words, word_count, base, numbers, capacity);
     else
-        drain(8, bits, words, word_count, base, numbers, room);
+        drain(8, bits, words, word_count, base, numbers, capacity);
 }
 
 int64_t rg_list_words(const uint64_t *bits, int64_t word_count, int32_t *words) {

@@ -13,9 +13,9 @@ int32_t *rg_put_in_order(int32_t *numbers, int64_t count, int64_t first, int64_t
                          int32_t *spare);
 
 /* Writes, in order, base + the place of each set bit in the listed words of `bits`, and clears
- * them. It may write anything in the rest of `room`. */
+ * them. It may write anything in the rest of `capacity`. */
 void rg_drain_bits(uint64_t *bits, const int32_t *words, int64_t word_count, int32_t base,
-                   int32_t *numbers, int64_t room);
+                   int32_t *numbers, int64_t capacity);
 
 /* Lists the words that are not zero, in an array with slack. */
 int64_t rg_list_words(const uint64_t *bits, int64_t word_count, int32_t *words);

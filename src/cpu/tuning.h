@@ -2,7 +2,7 @@
 #ifndef RG_CPU_TUNING_H
 #define RG_CPU_TUNING_H
 
-#include <stdint.h>
+#include "core/arrays.h"
 
 #define RG_INLINE static inline __attribute__((always_inline))
 
@@ -20,14 +20,6 @@ enum { RG_PARALLEL_STEPS = 1 << 14 };
 
 /* Covers what rounding adds to a few allocations. */
 enum { RG_ROUNDING_BYTES = 2048 };
-
-RG_INLINE int64_t rg_least(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-RG_INLINE int64_t rg_most(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
 
 /* Spreads samples over [0, count) by the golden ratio: even steps could fall in time with a grid.
  */

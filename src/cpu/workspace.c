@@ -52,32 +52,32 @@ int64_t rg_cpu_workspace_bytes(const rg_backend *backend, rg_type type, int64_t 
 
 /* Narrows the window until it fits, so that more rows go to the table, and gives the table the
  * rest. The window is never so wide that preparing it takes longer than the multiply. */
-static void choose_sizes(const rg_analysis *analysis, int64_t room, rg_workspace *workspace) {
+static void choose_sizes(const rg_analysis *analysis, int64_t allowance, rg_workspace *workspace) {
     int64_t worthwhile = rg_most(NARROW_WINDOW, analysis->products / workspace->threads * 4);
     workspace->width = rg_least(analysis->widest_in_window, worthwhile / 64 * 64);
-    if (workspace->width == analysis->widest && lay_out(workspace).bytes <= room)
+    if (workspace->width == analysis->widest && lay_out(workspace).bytes <= allowance)
         return;
-    while (workspace->width > 0 && lay_out(workspace).bytes > room / 2)
+    while (workspace->width > 0 && lay_out(workspace).bytes > allowance / 2)
         workspace->width = workspace->width / 128 * 64;
     workspace->slots = FEWEST_SLOTS;
     while (workspace->slots < rg_least(4 * analysis->most_products, MOST_SLOTS))
         workspace->slots *= 2;
-    while (workspace->slots > FEWEST_SLOTS && lay_out(workspace).bytes > room)
+    while (workspace->slots > FEWEST_SLOTS && lay_out(workspace).bytes > allowance)
         workspace->slots /= 2;
 }
 
-rg_status rg_workspace_alloc(rg_backend *backend, const rg_product *spgemm, rg_type type,
+rg_status rg_workspace_alloc(rg_backend *backend, const rg_spgemm *spgemm, rg_type type,
                              const rg_analysis *analysis, rg_workspace *workspace) {
     int64_t available = rg_memory_available(backend) - RG_ROUNDING_BYTES;
     int64_t assured = assured_bytes(backend, analysis->products);
     int64_t spare = rg_most(0, spgemm->spare_bytes - analysis->packed.bytes);
-    int64_t room =
+    int64_t allowance =
         available <= assured ? available : assured + rg_least(spare, available - assured);
     *workspace = (rg_workspace){
         .threads = rg_threads_for(rg_cpu_threads(backend), analysis->products),
         .value_bytes = (int64_t)rg_type_bytes(type),
     };
-    choose_sizes(analysis, room / workspace->threads, workspace);
+    choose_sizes(analysis, allowance / workspace->threads, workspace);
     return rg_alloc(backend, workspace->threads, (size_t)lay_out(workspace).bytes,
                     &workspace->memory, "the threads' accumulators");
 }

@@ -24,7 +24,7 @@ int64_t rg_cpu_workspace_bytes(const rg_backend *backend, rg_type type, int64_t 
                                int64_t products);
 
 /* `type` is that of the sums: RG_BOOL for none. Release `memory` afterwards. */
-rg_status rg_workspace_alloc(rg_backend *backend, const rg_product *spgemm, rg_type type,
+rg_status rg_workspace_alloc(rg_backend *backend, const rg_spgemm *spgemm, rg_type type,
                              const rg_analysis *analysis, rg_workspace *workspace);
 
 /* Called by the thread itself, so that the pages lie near it. */

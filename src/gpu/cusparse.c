@@ -2,10 +2,11 @@
  * algorithm, which is their fastest, and 32-bit indices. Rows that it refuses are halved. */
 #include "gpu/cusparse_indices.h"
 
-#include "core/memory.h"
+#include "core/block.h"
 
 #include <cusparse.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 #if CUSPARSE_VER_MAJOR < 12
 #error "cuSPARSE must come from CUDA 12.0 or later"
@@ -35,7 +36,7 @@ static rg_status check(attempt *t, cusparseStatus_t result) {
     if (result == CUSPARSE_STATUS_SUCCESS)
         return RG_OK;
     t->too_large = result == CUSPARSE_STATUS_INSUFFICIENT_RESOURCES;
-    return rg_fail(t->too_large || result == CUSPARSE_STATUS_ALLOC_FAILED ? RG_NO_MEMORY
+    return rg_fail(t->too_large || result == CUSPARSE_STATUS_ALLOC_FAILED ? RG_OVER_BUDGET
                                                                           : RG_DEVICE_FAILED,
                    "cuSPARSE failed: %s", cusparseGetErrorString(result));
 }
@@ -131,7 +132,7 @@ static rg_status open_handle(attempt *t) {
     return check(t, cusparseSetStream(handle, t->gpu->stream));
 }
 
-static rg_status run(attempt *t, const rg_product *spgemm, const rg_spgemm_extent *extent,
+static rg_status run(attempt *t, const rg_spgemm *spgemm, const rg_spgemm_extent *extent,
                      rg_csr *c) {
     rg_csr a = spgemm->a;
     a.cols = spgemm->b.rows;
@@ -167,67 +168,69 @@ static void release_attempt(attempt *t) {
     }
 }
 
-static rg_status allocate_result(rg_backend *backend, rg_type type, rg_csr *c) {
-    RG_TRY(rg_alloc(backend, c->rows + 1, sizeof *c->offsets, &c->offsets, "the product"));
-    return rg_csr_alloc_entries(backend, type, c, "the product");
-}
-
 static rg_status make_empty(rg_backend *backend, rg_type type, rg_csr *c) {
-    RG_TRY(allocate_result(backend, type, c));
+    RG_TRY(rg_csr_alloc(backend, type, c, "the product"));
     return backend->memory->zero(backend, c->offsets, (size_t)(c->rows + 1) * sizeof *c->offsets);
 }
 
-static rg_status place(rg_backend *backend, rg_type type, const rg_csr *part, int64_t row,
-                       int64_t entry, const rg_csr *c) {
-    size_t nnz = (size_t)part->nnz, bytes = rg_type_bytes(type);
-    RG_TRY(rg_shift_wide_indices(rg_gpu_of(backend), c->offsets + row, part->offsets,
-                                 part->rows + 1, entry));
-    RG_TRY(
-        backend->memory->copy(backend, c->columns + entry, part->columns, nnz * sizeof(int32_t)));
-    return backend->memory->copy(backend, (char *)c->values + (size_t)entry * bytes, part->values,
-                                 nnz * bytes);
+static rg_status measure(rg_backend *backend, const rg_spgemm *spgemm, rg_spgemm_extent *extent) {
+    *extent = (rg_spgemm_extent){0};
+    if (spgemm->b.nnz > INT32_MAX)
+        return rg_fail(RG_UNSUPPORTED,
+                       "cuSPARSE cannot take %" PRId64 " entries of B on one rank; use more ranks "
+                       "or the gpu backend",
+                       spgemm->b.nnz);
+    bool empty = spgemm->a.nnz == 0 || spgemm->b.nnz == 0;
+    return empty ? RG_OK : rg_measure_spgemm(rg_gpu_of(backend), spgemm, extent);
 }
 
-static rg_status multiply(rg_backend *backend, const rg_product *given, rg_csr *c,
-                          int64_t *products);
+/* The analysis is the extent, on the host. */
+static rg_status count(rg_backend *backend, const rg_spgemm *spgemm, int64_t *lengths,
+                       int64_t *products, rg_analysis **analysis) {
+    rg_spgemm_extent extent;
+    RG_TRY(backend->rows->weigh(backend, &spgemm->a, &spgemm->b, spgemm->b_first_row, lengths));
+    RG_TRY(measure(backend, spgemm, &extent));
+    *products = (int64_t)extent.products;
+    return analysis ? rg_host_clone(1, sizeof extent, &extent, analysis, "an analysis") : RG_OK;
+}
+
+static void forget(rg_backend *backend, rg_analysis *analysis) {
+    (void)backend;
+    free(analysis);
+}
+
+static rg_status fill(rg_backend *backend, const rg_spgemm *given, rg_analysis *analysis,
+                      bool columns_known, rg_csr *c);
 
 // NOLINTNEXTLINE(misc-no-recursion): at most 31 deep
-static rg_status multiply_halves(rg_backend *backend, const rg_product *spgemm, rg_csr *c) {
+static rg_status fill_halves(rg_backend *backend, const rg_spgemm *spgemm, rg_csr *c) {
     rg_status status = RG_OK;
-    rg_csr top = {0}, bottom = {0};
-    int64_t products = 0;
-    rg_product half = *spgemm;
+    rg_csr halves[2] = {{0}};
+    rg_spgemm half = *spgemm;
     half.a.rows = spgemm->a.rows / 2;
-    RG_CHECK(multiply(backend, &half, &top, &products));
-    half.a.offsets += top.rows;
-    half.a.rows = spgemm->a.rows - top.rows;
-    RG_CHECK(multiply(backend, &half, &bottom, &products));
-    *c = (rg_csr){.rows = spgemm->a.rows, .cols = spgemm->b.cols, .nnz = top.nnz + bottom.nnz};
-    RG_CHECK(allocate_result(backend, spgemm->type, c));
-    RG_CHECK(place(backend, spgemm->type, &top, 0, 0, c));
-    RG_CHECK(place(backend, spgemm->type, &bottom, top.rows, top.nnz, c));
+    RG_CHECK(fill(backend, &half, NULL, false, &halves[0]));
+    half.a.offsets += half.a.rows;
+    half.a.rows = spgemm->a.rows - half.a.rows;
+    RG_CHECK(fill(backend, &half, NULL, false, &halves[1]));
+    status = rg_csr_join(backend, spgemm->type, halves, 2, c);
 done:
-    rg_csr_release(backend, &top);
-    rg_csr_release(backend, &bottom);
+    rg_csr_release(backend, &halves[0]);
+    rg_csr_release(backend, &halves[1]);
     return status;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-static rg_status multiply(rg_backend *backend, const rg_product *given, rg_csr *c,
-                          int64_t *products) {
-    rg_product spgemm = *given;
-    rg_spgemm_extent extent = {0};
+static rg_status fill(rg_backend *backend, const rg_spgemm *given, rg_analysis *analysis,
+                      bool columns_known, rg_csr *c) {
+    (void)columns_known;
+    rg_spgemm spgemm = *given;
+    rg_spgemm_extent extent;
     *c = (rg_csr){.rows = spgemm.a.rows, .cols = spgemm.b.cols};
-    if (spgemm.b.nnz > INT32_MAX)
-        return rg_fail(RG_UNSUPPORTED,
-                       "cuSPARSE cannot take %" PRId64 " entries of B on one rank; use more ranks "
-                       "or the gpu backend",
-                       spgemm.b.nnz);
-    if (spgemm.a.nnz > 0 && spgemm.b.nnz > 0)
-        RG_TRY(rg_measure_spgemm(rg_gpu_of(backend), &spgemm, &extent));
+    if (analysis)
+        extent = *(const rg_spgemm_extent *)analysis;
+    else
+        RG_TRY(measure(backend, &spgemm, &extent));
     spgemm.a.nnz = extent.a_end - extent.a_begin;
-    if (products)
-        *products = (int64_t)extent.products;
 
     attempt t = {.gpu = rg_gpu_of(backend), .type = spgemm.type};
     rg_status status =
@@ -238,7 +241,7 @@ static rg_status multiply(rg_backend *backend, const rg_product *given, rg_csr *
     } else if (t.too_large && spgemm.a.rows > 1) {
         rg_csr_release(backend, c);
         rg_note_kernel(backend, "cusparse-halved", spgemm.a.rows);
-        status = multiply_halves(backend, &spgemm, c);
+        status = fill_halves(backend, &spgemm, c);
     }
     if (status != RG_OK)
         rg_csr_release(backend, c);
@@ -260,20 +263,26 @@ static rg_status accepts(rg_type type, rg_semiring semiring, bool masked, bool r
     return reproducible ? refuse("reproducible sums", "") : RG_OK;
 }
 
-/* With f64 cuSPARSE takes 32 bytes a scalar product and 12 an entry of A. Where the margin does not
- * cover the entries, halving does. */
 static int64_t workspace_bytes(const rg_backend *backend, rg_type type, int64_t rows,
                                int64_t products) {
     (void)backend;
-    return products * (type == RG_C128 ? 52 : 36) + rows * 32 + (64 << 10);
+    (void)type;
+    (void)products;
+    return rows * 32 + (64 << 10);
 }
 
 const rg_kernel_ops rg_cusparse_kernel_ops = {
     .accepts = accepts,
     .workspace_bytes = workspace_bytes,
-    .multiply = multiply,
-    .max_products = MAX_PRODUCTS,
+    .count = count,
+    .fill = fill,
+    .forget = forget,
     .prune = rg_gpu_prune,
+    .counts_products = true,
+    /* With f64 cuSPARSE takes 32 bytes a scalar product and 12 an entry of A. Where the margin does
+     * not cover the entries, halving does. */
+    .entry_workspace_bytes = {[RG_F32] = 36, [RG_F64] = 36, [RG_C64] = 36, [RG_C128] = 52},
+    .max_entries = MAX_PRODUCTS,
 };
 
 void rg_cusparse_close(rg_gpu *gpu) {

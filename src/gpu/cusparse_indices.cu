@@ -46,7 +46,7 @@ rg_status launch_convert(rg_gpu *gpu, To *to, const From *from, int64_t count, i
 
 } // namespace
 
-rg_status rg_measure_spgemm(rg_gpu *gpu, const rg_product *spgemm, rg_spgemm_extent *extent) {
+rg_status rg_measure_spgemm(rg_gpu *gpu, const rg_spgemm *spgemm, rg_spgemm_extent *extent) {
     rg_backend *backend = &gpu->backend;
     rg_status status = RG_OK;
     rg_spgemm_extent *on_device = nullptr;
@@ -72,10 +72,5 @@ rg_status rg_shift_indices(rg_gpu *gpu, int32_t *to, const int32_t *from, int64_
 
 rg_status rg_widen_indices(rg_gpu *gpu, int64_t *to, const int32_t *from, int64_t count,
                            int64_t shift) {
-    return launch_convert(gpu, to, from, count, shift);
-}
-
-rg_status rg_shift_wide_indices(rg_gpu *gpu, int64_t *to, const int64_t *from, int64_t count,
-                                int64_t shift) {
     return launch_convert(gpu, to, from, count, shift);
 }

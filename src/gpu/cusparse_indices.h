@@ -12,7 +12,7 @@ typedef struct rg_spgemm_extent {
 } rg_spgemm_extent;
 
 /* Waits for the answer. spgemm->a.nnz may be an overestimate. */
-rg_status rg_measure_spgemm(rg_gpu *gpu, const rg_product *spgemm, rg_spgemm_extent *extent);
+rg_status rg_measure_spgemm(rg_gpu *gpu, const rg_spgemm *spgemm, rg_spgemm_extent *extent);
 
 /* Each sets to[i] = from[i] + shift for i < count. */
 rg_status rg_narrow_indices(rg_gpu *gpu, int32_t *to, const int64_t *from, int64_t count,
@@ -21,8 +21,6 @@ rg_status rg_shift_indices(rg_gpu *gpu, int32_t *to, const int32_t *from, int64_
                            int64_t shift);
 rg_status rg_widen_indices(rg_gpu *gpu, int64_t *to, const int32_t *from, int64_t count,
                            int64_t shift);
-rg_status rg_shift_wide_indices(rg_gpu *gpu, int64_t *to, const int64_t *from, int64_t count,
-                                int64_t shift);
 
 RG_END_C
 

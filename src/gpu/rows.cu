@@ -262,7 +262,7 @@ rg_status scan(rg_backend *backend, int64_t *lengths, int64_t count, int64_t *to
 } // namespace rg::rows
 
 const rg_row_ops rg_gpu_row_ops = {
-    rg::rows::scan,  rg::rows::search,      rg::rows::shift,   rg::rows::gather,
-    rg::rows::weigh, rg::rows::classify,    rg::rows::relabel, rg::rows::measure,
+    rg::rows::scan,  rg::rows::search,      rg::rows::shift,    rg::rows::gather,
+    rg::rows::weigh, rg::rows::classify,    rg::rows::renumber, rg::rows::measure,
     rg::rows::pack,  rg::rows::fingerprint,
 };

@@ -141,9 +141,9 @@ rg_status map_cuts(rg_backend *backend, int64_t *cuts, int count, Map map, const
 rg_status scan(rg_backend *backend, int64_t *lengths, int64_t count, int64_t *total);
 rg_status classify(rg_backend *backend, const rg_csr *a, int32_t first, int32_t end,
                    uint8_t *row_class, rg_boundary *boundary);
-rg_status relabel(rg_backend *backend, const rg_csr *a, const uint8_t *row_class,
-                  const rg_boundary *boundary, int32_t *positions, int32_t **needed, int64_t *cuts,
-                  int cut_count);
+rg_status renumber(rg_backend *backend, const rg_csr *a, const uint8_t *row_class,
+                   const rg_boundary *boundary, int32_t *positions, int32_t **needed, int64_t *cuts,
+                   int cut_count);
 
 } // namespace rg::rows
 

@@ -202,7 +202,7 @@ __global__ void __launch_bounds__(BLOCK)
         cuts[threadIdx.x] = locate.rank(cuts[threadIdx.x]);
 }
 
-struct Relabelling {
+struct Renumbering {
     rg_backend *backend;
     const rg_csr *a;
     BoundaryRow rows;
@@ -282,10 +282,10 @@ rg_status classify(rg_backend *backend, const rg_csr *a, int32_t first, int32_t 
     return RG_OK;
 }
 
-rg_status relabel(rg_backend *backend, const rg_csr *a, const uint8_t *row_class,
-                  const rg_boundary *boundary, int32_t *positions, int32_t **needed, int64_t *cuts,
-                  int cut_count) {
-    Relabelling args = {backend, a,        {a->offsets, row_class}, boundary, positions, needed,
+rg_status renumber(rg_backend *backend, const rg_csr *a, const uint8_t *row_class,
+                   const rg_boundary *boundary, int32_t *positions, int32_t **needed, int64_t *cuts,
+                   int cut_count) {
+    Renumbering args = {backend, a,        {a->offsets, row_class}, boundary, positions, needed,
                         cuts,    cut_count};
     int64_t words = rg_boundary_words(a, boundary);
     return words > 0 ? args.by_bitmap(words) : args.by_sorting();

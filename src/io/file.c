@@ -1,7 +1,7 @@
 #include "io/file.h"
 
+#include "core/arrays.h"
 #include "core/limits.h"
-#include "io/entries.h"
 
 #include <errno.h>
 #include <unistd.h>

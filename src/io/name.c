@@ -1,8 +1,9 @@
 #include "io/name.h"
 
-#include "io/ascii.h"
+#include "io/text/ascii.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 rg_status rg_name_parse(const char *text, rg_name *name) {
@@ -34,6 +35,14 @@ rg_status rg_name_parse(const char *text, rg_name *name) {
     if (name->path && !*name->path)
         name->path = NULL;
     return RG_OK;
+}
+
+bool rg_name_is_file(const char *text, const char *path) {
+    rg_name name;
+    struct stat a, b;
+    return text && path && rg_name_parse(text, &name) == RG_OK && !name.generator &&
+           stat(name.file, &a) == 0 && stat(path, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
 }
 
 bool rg_ends_with(const char *text, const char *ending) {

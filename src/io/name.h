@@ -16,6 +16,9 @@ typedef struct rg_name {
 /* The result points into `text`. A name with colons means the longest file name that exists. */
 rg_status rg_name_parse(const char *text, rg_name *name);
 
+/* Whether a matrix name refers to the existing file at `path`, under whatever name. */
+bool rg_name_is_file(const char *text, const char *path);
+
 bool rg_ends_with(const char *text, const char *ending);
 
 #endif

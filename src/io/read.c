@@ -1,13 +1,12 @@
 /* Picks the reader for a matrix name. */
-#include "io/io.h"
+#include "io/read.h"
 
-#include "io/blame.h"
-#include "io/collective.h"
-#include "io/generator.h"
-#include "io/h5_layout.h"
-#include "io/mtx.h"
+#include "dist/comm/blame.h"
+#include "dist/matrix/row_block.h"
+#include "io/generate/generator.h"
+#include "io/hdf5/hdf5.h"
+#include "io/mtx/mtx.h"
 #include "io/name.h"
-#include "io/row_block.h"
 #include "io/sniff.h"
 
 #include <stdio.h>

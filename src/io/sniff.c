@@ -1,6 +1,6 @@
 #include "io/sniff.h"
 
-#include "io/entries.h"
+#include "core/arrays.h"
 #include "io/file.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #include "io/watch.h"
 
 #include "core/memory.h"
-#include "io/blame.h"
+#include "dist/comm/blame.h"
 
 #include <errno.h>
 #include <fcntl.h>

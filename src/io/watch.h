@@ -4,7 +4,7 @@
 #ifndef RG_IO_WATCH_H
 #define RG_IO_WATCH_H
 
-#include "dist/team.h"
+#include "dist/comm/team.h"
 
 #include <sys/stat.h>
 

@@ -3,9 +3,9 @@
 #include "io/watch.h"
 
 #include "core/memory.h"
-#include "dist/matrix.h"
-#include "io/blame.h"
-#include "io/entries.h"
+#include "dist/comm/blame.h"
+#include "dist/matrix/entries.h"
+#include "dist/matrix/matrix.h"
 #include "io/file.h"
 
 #include <errno.h>
@@ -98,8 +98,8 @@ static int count_sharers(const comparison *self, int rank, int end) {
 static rg_status checksum_own_part(const comparison *self, const rg_watched *copy, int64_t *sum) {
     int rank = self->team->rank, parts = count_sharers(self, rank, self->team->size);
     int part = count_sharers(self, rank, rank);
-    int64_t at = rg_even_row_start(copy->about.st_size, parts, part);
-    int64_t end = rg_even_row_start(copy->about.st_size, parts, part + 1);
+    int64_t at = rg_share_start(copy->about.st_size, parts, part);
+    int64_t end = rg_share_start(copy->about.st_size, parts, part + 1);
     Bytef *buffer = NULL;
     int file = open(copy->name, O_RDONLY | O_CLOEXEC);
     if (file < 0)
@@ -125,9 +125,9 @@ static uLong checksum_of_copy(const comparison *self, int rank) {
     for (int other = 0, part = 0; part < parts; other++) {
         if (!share_a_copy(self, rank, other))
             continue;
-        int64_t begin = rg_even_row_start(size, parts, part++);
+        int64_t begin = rg_share_start(size, parts, part++);
         sum = crc32_combine(sum, (uLong)self->checksums[other],
-                            rg_even_row_start(size, parts, part) - begin);
+                            rg_share_start(size, parts, part) - begin);
     }
     return sum;
 }

@@ -1,6 +1,6 @@
 /* libFuzzer target: any bytes are refused or give a well-formed matrix, and the same one however
  * they are cut into buffers. One rank needs no MPI_Init. */
-#include "io/mtx.h"
+#include "io/mtx/mtx.h"
 #include "core/limits.h"
 
 #include <stdio.h>
@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char name[32];
     (void)snprintf(name, sizeof name, "/proc/self/fd/%d", file);
     require(write(file, data, size) == (ssize_t)size);
-    rg_team team = {.size = 1};
+    rg_team team = {.size = 1, .host = &(rg_backend){.plain_memory = true}};
     rg_matrix matrices[2] = {{0}};
     rg_status statuses[2];
     for (int i = 0; i < 2; i++) {

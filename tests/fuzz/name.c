@@ -1,7 +1,7 @@
 /* libFuzzer target: any matrix name is refused or understood, and a generator that it describes
  * stays inside its matrix. */
 #include "io/name.h"
-#include "io/generator.h"
+#include "io/generate/generator.h"
 
 #include <stdlib.h>
 #include <string.h>

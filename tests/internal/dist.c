@@ -2,6 +2,7 @@
  *
  * `sweep` checks random jobs, most under tight budgets. `faults` fails each allocation, device call
  * and write of some jobs in turn, on one rank. */
+#include "../hooks/hooks.h"
 #include "dist_trial.h"
 
 static test_case current;
@@ -31,7 +32,7 @@ static void sweep(int first_seed, int seeds) {
 }
 
 static void fail_allocation(int which) {
-    rg_limits.fail_allocation = which;
+    hook_failing_allocation = which;
 }
 
 static void fail_device_call(int which) {
@@ -64,11 +65,12 @@ static int fail_in_turn(const struct fault *fault, int seed) {
         if (chosen)
             fault->plant(which);
         rg_status status = run_trial(&attempt);
-        /* A kernel does without memory that is only for speed. */
-        int64_t survived = chosen && fault->plant == fail_allocation && !rg_limits.fail_allocation;
-        rg_limits.fail_allocation = mock.failing_call = 0;
+        /* A job outlives a refused allocation if smaller pieces can do without it. */
+        int64_t survived = chosen && fault->plant == fail_allocation && !hook_failing_allocation;
+        hook_failing_allocation = mock.failing_call = 0;
         attempt.check.failing_append = attempt.check.interrupting_append = 0;
         if (status != RG_OK && !strstr(rg_message(), "a budget of at least")) {
+            status = status == RG_OVER_BUDGET ? RG_NO_MEMORY : status; /* as callers see it */
             REQUIRE(status == fault->status && strstr(rg_message(), fault->cause));
             failures++;
             continue;
@@ -94,8 +96,7 @@ static void plant_faults(int first_seed, int seeds) {
 int main(int argc, char **argv) {
     rig_open(&argc, &argv);
     REQUIRE(argc >= 4);
-    if (rig.team.size > 1)
-        REQUIRE(rg_mpi_transport_open(&rig.team, rig.backend, false, &rig.transport) == RG_OK);
+    REQUIRE(rg_mpi_transport_open(&rig.team, rig.backend, false, &rig.transport) == RG_OK);
     int seeds = (int)strtol(argv[3], NULL, 10);
     int first_seed = argc > 4 ? (int)strtol(argv[4], NULL, 10) : 1;
     (strcmp(argv[2], "sweep") == 0 ? sweep : plant_faults)(first_seed, seeds);

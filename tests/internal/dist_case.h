@@ -3,7 +3,7 @@
 #ifndef RG_TESTS_DIST_CASE_H
 #define RG_TESTS_DIST_CASE_H
 
-#include "dist/multiply.h"
+#include "dist/multiply/multiply.h"
 #include "rig.h"
 
 #include <stdlib.h>
@@ -25,7 +25,7 @@ typedef struct test_case {
     int same_as[MOST_OPERANDS]; /* the first operand that is the same matrix */
     bool masked, mask_is_first, resident, uneven, wide, short_messages;
     rg_type stored; /* f32 or f64; the product is f64 */
-    rg_job_options options;
+    rg_chain_options options;
     ending ending;
     int64_t spare_budget; /* beyond the placed operands; 0 for no limit */
 } test_case;
@@ -88,7 +88,7 @@ static void make_case(test_case *c, int seed, bool takes_masks) {
     c->stored = one_in(4) ? RG_F32 : RG_F64;
     c->ending = (ending)below(ENDINGS);
     c->spare_budget = one_in(3) ? 0 : (INT64_C(24) << 10 << below(4)) + below(20000);
-    c->options = (rg_job_options){.type = RG_F64};
+    c->options = (rg_chain_options){.type = RG_F64};
     c->options.partition = (rg_partition)below(RG_PARTITION_GIVEN + 1);
     c->options.transpose_first = one_in(4);
     c->options.transpose_last = one_in(4);

@@ -24,8 +24,7 @@ int main(int argc, char **argv) {
     int batched = 0, reused = 0, refused = 0;
     rig_open(&argc, &argv);
     REQUIRE(argc == 3);
-    if (rig.team.size > 1)
-        REQUIRE(rg_mpi_transport_open(&rig.team, rig.backend, false, &rig.transport) == RG_OK);
+    REQUIRE(rg_mpi_transport_open(&rig.team, rig.backend, false, &rig.transport) == RG_OK);
     for (int seed = 1; seed <= strtol(argv[2], NULL, 10); seed++) {
         bool ran = run_in_least_budget(seed);
         batched += ran && attempt.stats.batches > 1;

@@ -4,13 +4,15 @@
 
 #include "core/limits.h"
 #include "core/memory.h"
+#include "dist/multiply/place.h"
+#include "dist/multiply/plan.h"
 #include "dist_case.h"
 #include "rig.h"
 
 static int64_t block_start(const test_case *c, int rows, int rank) {
     int64_t ranks = rig.team.size;
     return c->uneven ? (int64_t)rows * rank * rank * rank / (ranks * ranks * ranks)
-                     : rg_even_row_start(rows, rig.team.size, rank);
+                     : rg_share_start(rows, rig.team.size, rank);
 }
 
 static rg_status make_matrix(const test_case *c, const dense *m, rg_matrix *matrix) {
@@ -36,7 +38,7 @@ static rg_status make_matrix(const test_case *c, const dense *m, rg_matrix *matr
     if (!c->resident)
         return RG_OK;
     rg_matrix host = *matrix;
-    rg_status status = rg_matrix_copy(&rig.team, &host, rig.backend, matrix);
+    rg_status status = rg_matrix_copy(&host, rig.backend, matrix);
     rg_matrix_release(&host);
     return rg_agree(&rig.team, status);
 }
@@ -49,12 +51,12 @@ typedef struct checker {
     int appends, failing_append, interrupting_append; /* 0 for none */
 } checker;
 
-static rg_status check_layout(rg_sink *sink, const rg_result_layout *layout) {
+static rg_status check_header(rg_sink *sink, const rg_result_header *header) {
     checker *check = (checker *)sink;
-    REQUIRE(layout->rows == check->answer.rows && layout->cols == check->answer.cols);
-    check->next_row = layout->row_starts[rig.team.rank];
-    check->end_row = layout->row_starts[rig.team.rank + 1];
-    check->promised = layout->local_nnz;
+    REQUIRE(header->rows == check->answer.rows && header->cols == check->answer.cols);
+    check->next_row = header->layout->starts[rig.team.rank];
+    check->end_row = header->layout->starts[rig.team.rank + 1];
+    check->promised = header->local_nnz;
     check->entries = check->appends = 0;
     int64_t known[] = {check->promised >= 0, check->promised < 0};
     RG_TRY(rg_agree_max(&rig.team, RG_OK, known, 2));
@@ -78,7 +80,8 @@ static rg_status check_chunk(rg_sink *sink, const rg_chunk *chunk) {
             if (expected[j] == 0)
                 continue;
             REQUIRE(e < block->offsets[i + 1] && block->columns[e] < block->cols);
-            REQUIRE((chunk->labels ? chunk->labels[block->columns[e]] : block->columns[e]) == j);
+            REQUIRE((chunk->global_columns ? chunk->global_columns[block->columns[e]]
+                                           : block->columns[e]) == j);
             REQUIRE(((const double *)block->values)[e++] == expected[j]);
         }
         REQUIRE(e == block->offsets[i + 1]);
@@ -91,7 +94,8 @@ typedef struct trial {
     test_case *c;
     rg_matrix matrices[MOST_OPERANDS], mask, kept;
     const rg_matrix *operands[MOST_OPERANDS];
-    rg_job *job;
+    rg_chain *chain;
+    rg_plan *plan;
     checker check;
     rg_run_stats stats;
 } trial;
@@ -143,7 +147,7 @@ static rg_status try_plan(trial *t) {
         const rg_matrix *result = NULL;
         if (round > 0)
             RG_TRY(renew_operands(t));
-        RG_TRY(rg_job_replay(t->job, t->operands, &result, &t->stats));
+        RG_TRY(rg_plan_multiply(t->chain, &t->plan, t->operands, &result, &t->stats));
         RG_TRY(rg_matrix_stream(&rig.team, result, &t->check.sink));
         RG_TRY(check_totals(t, true));
     }
@@ -156,14 +160,13 @@ static rg_status try_job(trial *t) {
     if (c->masked && !c->mask_is_first)
         RG_TRY(make_matrix(c, &c->mask, &t->mask));
     c->options.mask = !c->masked ? NULL : c->mask_is_first ? t->operands[0] : &t->mask;
-    RG_TRY(rg_job_prepare(&rig.team, rig.backend, rig.transport, t->operands, c->count, &c->options,
-                          &t->job));
+    RG_TRY(rg_chain_place(rig.transport, t->operands, c->count, &c->options, &t->chain));
     if (c->spare_budget > 0)
         rig.backend->budget_bytes = rig.backend->used_bytes + c->spare_budget;
     if (c->ending == PLAN)
         return try_plan(t);
-    RG_TRY(rg_job_run(t->job, c->ending == SINK ? &t->check.sink : NULL,
-                      c->ending == KEEP ? &t->kept : NULL, &t->stats));
+    RG_TRY(rg_multiply(t->chain, c->ending == SINK ? &t->check.sink : NULL,
+                       c->ending == KEEP ? &t->kept : NULL, &t->stats));
     if (c->ending == KEEP)
         RG_TRY(rg_matrix_stream(&rig.team, &t->kept, &t->check.sink));
     return check_totals(t, c->ending != DROP);
@@ -173,10 +176,12 @@ static rg_status try_job(trial *t) {
 static rg_status run_trial(trial *t) {
     rg_limits.narrow_columns = t->c->wide ? 60 : INT32_MAX;
     rg_limits.message_bytes = t->c->short_messages ? 1000 : 1 << 30;
-    t->check.sink = (rg_sink){check_layout, check_chunk};
+    t->check.sink = (rg_sink){check_header, check_chunk};
     rg_status status = try_job(t);
-    rg_job_release(t->job);
-    t->job = NULL;
+    rg_plan_release(t->plan);
+    t->plan = NULL;
+    rg_chain_release(t->chain);
+    t->chain = NULL;
     for (int i = 0; i < MOST_OPERANDS; i++)
         rg_matrix_release(&t->matrices[i]);
     rg_matrix_release(&t->mask);

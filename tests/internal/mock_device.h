@@ -3,7 +3,7 @@
 #ifndef RG_TESTS_MOCK_DEVICE_H
 #define RG_TESTS_MOCK_DEVICE_H
 
-#include "core/memory.h"
+#include "core/block.h"
 #include "cpu/cpu.h"
 
 #include <pthread.h>
@@ -129,7 +129,7 @@ MOCKED(rg_cpu_row_ops, weigh,
 MOCKED(rg_cpu_row_ops, classify,
        (rg_backend *d, const rg_csr *a, int32_t first, int32_t end, uint8_t *kind, rg_boundary *out),
        d, a, first, end, kind, out)
-MOCKED(rg_cpu_row_ops, relabel,
+MOCKED(rg_cpu_row_ops, renumber,
        (rg_backend *d, const rg_csr *a, const uint8_t *kind, const rg_boundary *boundary,
         int32_t *positions, int32_t **needed, int64_t *cuts, int n),
        d, a, kind, boundary, positions, needed, cuts, n)
@@ -141,27 +141,36 @@ MOCKED(rg_cpu_row_ops, pack,
        d, b, list, j, x, size)
 MOCKED(rg_cpu_row_ops, fingerprint, (rg_backend *d, const rg_csr *a, uint64_t *sum), d, a, sum)
 MOCKED(rg_cpu_kernel_ops, count,
-       (rg_backend *d, const rg_product *p, int64_t *lengths, int64_t *products, rg_analysis **out),
+       (rg_backend *d, const rg_spgemm *p, int64_t *lengths, int64_t *products, rg_analysis **out),
        d, p, lengths, products, out)
 MOCKED(rg_cpu_kernel_ops, fill,
-       (rg_backend *d, const rg_product *p, rg_analysis *analysis, bool known, const rg_csr *c),
+       (rg_backend *d, const rg_spgemm *p, rg_analysis *analysis, bool known, rg_csr *c),
        d, p, analysis, known, c)
 MOCKED(rg_cpu_kernel_ops, prune,
        (rg_backend *d, rg_type type, const rg_pruning *how, const rg_csr *c, rg_csr *kept),
        d, type, how, c, kept)
 // clang-format on
 
-static rg_status mock_multiply(rg_backend *backend, const rg_product *product, rg_csr *c,
-                               int64_t *products) {
+static rg_status mock_count_products(rg_backend *backend, const rg_spgemm *spgemm, int64_t *lengths,
+                                     int64_t *products, rg_analysis **analysis) {
+    (void)analysis;
+    RG_TRY(mock_count(backend, spgemm, lengths, products, NULL));
+    return mock_weigh(backend, &spgemm->a, &spgemm->b, spgemm->b_first_row, lengths);
+}
+
+static rg_status mock_multiply(rg_backend *backend, const rg_spgemm *spgemm, rg_analysis *analysis,
+                               bool columns_known, rg_csr *c) {
+    int64_t products = 0;
     rg_status status = RG_OK;
-    *c = (rg_csr){.rows = product->a.rows, .cols = product->b.cols};
+    *c = (rg_csr){.rows = spgemm->a.rows, .cols = spgemm->b.cols};
     RG_CHECK(rg_alloc(backend, c->rows + 1, sizeof(int64_t), &c->offsets, "a product"));
-    RG_CHECK(mock_count(backend, product, c->offsets, products, NULL));
-    if (product->row_class || *products > MOCK_MAX_PRODUCTS)
+    RG_CHECK(mock_count(backend, spgemm, c->offsets, &products, NULL));
+    if (spgemm->row_class || analysis || columns_known || c->columns ||
+        products > MOCK_MAX_PRODUCTS)
         abort();
     RG_CHECK(mock_scan(backend, c->offsets, c->rows, &c->nnz));
-    RG_CHECK(rg_csr_alloc_entries(backend, product->type, c, "a product"));
-    RG_CHECK(mock_fill(backend, product, NULL, false, c));
+    RG_CHECK(rg_csr_alloc_entries(backend, spgemm->type, c, "a product"));
+    RG_CHECK(mock_fill(backend, spgemm, NULL, false, c));
 done:
     if (status != RG_OK)
         rg_csr_release(backend, c);
@@ -169,8 +178,8 @@ done:
 }
 
 static rg_status mock_open(bool counts, rg_backend **backend) {
-    static const rg_row_ops rows = {mock_scan,  mock_search,     mock_shift,   mock_gather,
-                                    mock_weigh, mock_classify,   mock_relabel, mock_measure,
+    static const rg_row_ops rows = {mock_scan,  mock_search,     mock_shift,    mock_gather,
+                                    mock_weigh, mock_classify,   mock_renumber, mock_measure,
                                     mock_pack,  mock_fingerprint};
     static rg_kernel_ops kernel;
     RG_TRY(rg_cpu_open(1, backend));
@@ -193,10 +202,11 @@ static rg_status mock_open(bool counts, rg_backend **backend) {
                                   mock.real->close};
     kernel = rg_cpu_kernel_ops;
     kernel.prune = mock_prune;
-    kernel.count = counts ? mock_count : NULL;
-    kernel.fill = counts ? mock_fill : NULL;
-    kernel.multiply = counts ? NULL : mock_multiply;
-    kernel.max_products = MOCK_MAX_PRODUCTS;
+    kernel.count = counts ? mock_count : mock_count_products;
+    kernel.fill = counts ? mock_fill : mock_multiply;
+    kernel.counts_products = !counts;
+    kernel.max_entries = counts ? 0 : MOCK_MAX_PRODUCTS;
+    kernel.entry_workspace_bytes[RG_F64] = counts ? 0 : 1;
     (*backend)->on_device = true;
     (*backend)->memory = &mock.memory;
     (*backend)->rows = &rows;

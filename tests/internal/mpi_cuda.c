@@ -2,8 +2,7 @@
  * CUDA-aware MPI that delivers each send to the next receive, so it needs none. */
 #include "rig.h"
 
-/* Weak, so that a build without CUDA links. A handle has 64 bytes. */
-extern int cudaIpcGetMemHandle(void *handle, const void *memory) __attribute__((weak));
+#include <dlfcn.h>
 
 enum { MOST_BYTES = 2 << 20 };
 
@@ -14,7 +13,10 @@ static bool exports(const void *memory) {
     uint64_t handle[8];
     if (mock.arena)
         return (uintptr_t)memory - (uintptr_t)mock.exportable < mock.exportable_bytes;
-    return cudaIpcGetMemHandle && cudaIpcGetMemHandle(handle, memory) == 0;
+    /* From the driver, so that a build without CUDA links. */
+    int (*get_handle)(void *handle, const void *memory) = NULL;
+    *(void **)&get_handle = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuIpcGetMemHandle");
+    return get_handle && get_handle(handle, memory) == 0;
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): each MPI has its own names */

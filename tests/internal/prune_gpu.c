@@ -1,6 +1,6 @@
 /* Compares pruning on the GPU with the CPU's, on rows around every length at which it changes
  * method. Prints the number of cases. Exits with 77 if there is no GPU. */
-#include "core/memory.h"
+#include "core/block.h"
 #include "cpu/cpu.h"
 #include "gpu/gpu.h"
 
@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+static rg_backend host = {.plain_memory = true};
 
 static const int64_t lengths[] = {7,  0,   1,   2,   19,  20,  21,   31,    32,    33, 64,
                                   65, 125, 127, 128, 129, 257, 1000, 16384, 16385, 0,  20011};
@@ -39,7 +41,7 @@ static rg_status make_rows(rg_type type, spread kind, rg_csr *c) {
     RG_TRY(rg_host_alloc_zeroed(ROWS + 1, sizeof *c->offsets, &c->offsets, "offsets"));
     for (int i = 0; i < ROWS; i++)
         c->nnz = c->offsets[i + 1] = c->offsets[i] + lengths[i];
-    RG_TRY(rg_csr_alloc_entries(NULL, type, c, "entries"));
+    RG_TRY(rg_csr_alloc_entries(&host, type, c, "entries"));
     for (int i = 0; i < ROWS; i++)
         for (int64_t at = 0; at < lengths[i]; at++)
             c->columns[c->offsets[i] + at] = (int32_t)(3 * at + i);
@@ -57,7 +59,7 @@ static rg_status make_rows(rg_type type, spread kind, rg_csr *c) {
 }
 
 static rg_status move(rg_backend *gpu, bool up, rg_type type, const rg_csr *csr, rg_csr *copy) {
-    rg_backend *to = up ? gpu : NULL;
+    rg_backend *to = up ? gpu : &host;
     *copy = (rg_csr){.rows = csr->rows, .cols = csr->cols, .nnz = csr->nnz};
     RG_TRY(rg_alloc(to, csr->rows + 1, sizeof *copy->offsets, &copy->offsets, "offsets"));
     RG_TRY(rg_csr_alloc_entries(to, type, copy, "entries"));
@@ -97,7 +99,7 @@ static rg_status compare(rg_backend *cpu, rg_backend *gpu, rg_type type, const r
 done:
     rg_csr_release(cpu, &expected);
     rg_csr_release(gpu, &kept);
-    rg_csr_release(NULL, &found);
+    rg_csr_release(&host, &found);
     return status;
 }
 
@@ -115,7 +117,7 @@ static rg_status try_spread(rg_backend *cpu, rg_backend *gpu, rg_type type, spre
         RG_CHECK(compare(cpu, gpu, type, &prunings[i], without_first_row(on_host),
                          without_first_row(on_device)));
 done:
-    rg_csr_release(NULL, &on_host);
+    rg_csr_release(&host, &on_host);
     rg_csr_release(gpu, &on_device);
     return status == RG_OK ? RG_OK : rg_fail(status, "spread %d: %s", kind, rg_message());
 }

@@ -3,7 +3,7 @@
 #ifndef RG_TESTS_RIG_H
 #define RG_TESTS_RIG_H
 
-#include "dist/transport.h"
+#include "dist/comm/transport.h"
 #include "gpu/gpu.h"
 #include "mock_device.h"
 
@@ -54,6 +54,7 @@ static void rig_open(int *argc, char ***argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rig.team.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &rig.team.size);
     rig.name = *argc > 1 ? (*argv)[1] : "cpu";
+    REQUIRE(rg_cpu_open_host(1, &rig.team.host) == RG_OK);
     REQUIRE(open_backend(rig.name) == RG_OK);
 }
 
@@ -61,6 +62,7 @@ static void rig_close(void) {
     if (rig.transport)
         rig.transport->close(rig.transport);
     rig.backend->memory->close(rig.backend);
+    rig.team.host->memory->close(rig.team.host);
     MPI_Finalize();
 }
 

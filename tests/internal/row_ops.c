@@ -102,8 +102,8 @@ static void check_relabelling(const uint8_t *row_class, const bool *outside,
         cuts[i] = host.cols * i / (CUTS - 1);
     int32_t *positions = put(NULL, host.nnz, sizeof *positions);
     int32_t *needed = NULL;
-    REQUIRE(ops->relabel(rig.backend, &block, row_class, boundary, positions, &needed, cuts,
-                         CUTS) == RG_OK);
+    REQUIRE(ops->renumber(rig.backend, &block, row_class, boundary, positions, &needed, cuts,
+                          CUTS) == RG_OK);
     held[held_count++] = needed;
     int64_t count = cuts[CUTS - 1];
     memcpy(listed, get(needed, count, sizeof *needed), (size_t)count * sizeof *needed);

@@ -1,7 +1,9 @@
 /* Verifies claimed products that are in files. The argument names a JSON list of cases (see
  * tests/test_verify.py); rank 0 prints each one's outcome as a line of JSON. */
-#include "api/verify.h"
-#include "io/io.h"
+#include "cpu/cpu.h"
+#include "diagnostics/verify/verify.h"
+#include "dist/matrix/stream.h"
+#include "io/read.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -41,10 +43,10 @@ static void damage(const rg_team *team, const char *how, rg_csr *block) {
 
 static rg_status feed(const rg_team *team, const rg_matrix *claim, rg_sink *sink) {
     const rg_csr *block = &claim->block;
-    RG_TRY(sink->begin(sink, &(rg_result_layout){claim->rows, claim->cols, claim->row_starts,
+    RG_TRY(sink->begin(sink, &(rg_result_header){claim->rows, claim->cols, &claim->layout,
                                                  claim->type, block->nnz}));
     for (int64_t row = 0; row < block->rows; row += CHUNK_ROWS) {
-        rg_chunk chunk = {claim->row_starts[team->rank] + row, *block, claim->labels};
+        rg_chunk chunk = {claim->layout.starts[team->rank] + row, *block, claim->global_columns};
         chunk.block.offsets += row;
         chunk.block.rows = block->rows - row < CHUNK_ROWS ? block->rows - row : CHUNK_ROWS;
         chunk.block.nnz = chunk.block.offsets[chunk.block.rows] - chunk.block.offsets[0];
@@ -68,18 +70,18 @@ static rg_status verify(rg_team *team, const json_t *spec, rg_verify_result *res
         RG_CHECK(rg_read(team, text_at(spec, "mask"), (rg_read_options){0}, &matrices[MASK]));
     RG_CHECK(rg_read(team, text_at(spec, "claim"), (rg_read_options){0}, &matrices[CLAIM]));
     damage(team, text_at(spec, "damage"), &matrices[CLAIM].block);
-    rg_verify_job job = {.operands = operands,
-                         .operand_count = (int)json_array_size(names),
-                         .transpose_first = json_is_true(json_object_get(spec, "transpose-a")),
-                         .transpose_last = json_is_true(json_object_get(spec, "transpose-b")),
-                         .mask = text_at(spec, "mask") ? &matrices[MASK] : NULL,
-                         .complement = json_is_true(json_object_get(spec, "complement")),
-                         .type = matrices[CLAIM].type,
-                         .semiring = semiring_named(text_at(spec, "semiring")),
-                         .pruning = {drop != NULL, json_number_value(drop),
-                                     json_integer_value(json_object_get(spec, "top-k"))},
-                         .threads = 2};
-    RG_CHECK(rg_verify_open(team, &job, &verifier));
+    rg_verify_task task = {.operands = operands,
+                           .operand_count = (int)json_array_size(names),
+                           .transpose_first = json_is_true(json_object_get(spec, "transpose-a")),
+                           .transpose_last = json_is_true(json_object_get(spec, "transpose-b")),
+                           .mask = text_at(spec, "mask") ? &matrices[MASK] : NULL,
+                           .complement = json_is_true(json_object_get(spec, "complement")),
+                           .type = matrices[CLAIM].type,
+                           .semiring = semiring_named(text_at(spec, "semiring")),
+                           .pruning = {drop != NULL, json_number_value(drop),
+                                       json_integer_value(json_object_get(spec, "top-k"))},
+                           .threads = 2};
+    RG_CHECK(rg_verify_open(team, &task, &verifier));
     RG_CHECK(feed(team, &matrices[CLAIM], rg_verify_sink(verifier)));
     status = rg_verify_finish(verifier, result);
 done:
@@ -95,6 +97,8 @@ int main(int argc, char **argv) {
     rg_team team = {.comm = MPI_COMM_WORLD};
     MPI_Comm_rank(team.comm, &team.rank);
     MPI_Comm_size(team.comm, &team.size);
+    if (rg_cpu_open_host(1, &team.host) != RG_OK)
+        MPI_Abort(team.comm, 1);
     json_t *cases = json_load_file(argv[1], 0, NULL);
     for (size_t i = 0; i < json_array_size(cases); i++) {
         rg_verify_result result = {0};
@@ -108,6 +112,7 @@ int main(int argc, char **argv) {
         json_decref(outcome);
     }
     json_decref(cases);
+    team.host->memory->close(team.host);
     MPI_Finalize();
     return 0;
 }

@@ -1,5 +1,6 @@
 /* Counts long rows of many densities with no more memory than workspace_bytes asks for:
  * workspace BACKEND SHARED_BYTES. Prints the number of counts. */
+#include "core/block.h"
 #include "core/limits.h"
 #include "rig.h"
 
@@ -32,9 +33,9 @@ static void count_within_workspace(rg_type type, int64_t cols) {
     rg_backend *backend = rig.backend;
     int64_t lengths[ROWS] = {0}, products = 0;
     int64_t *counted = put(lengths, sizeof lengths);
-    rg_product spgemm = {.a = make_pattern(ROWS, 2, 2, false),
-                         .b = make_pattern(2, LENGTH / 2, cols, true),
-                         .type = type};
+    rg_spgemm spgemm = {.a = make_pattern(ROWS, 2, 2, false),
+                        .b = make_pattern(2, LENGTH / 2, cols, true),
+                        .type = type};
     backend->budget_bytes = backend->used_bytes + backend->kernel->workspace_bytes(
                                                       backend, type, ROWS, (int64_t)ROWS * LENGTH);
     REQUIRE(backend->kernel->count(backend, &spgemm, counted, &products, NULL) == RG_OK);

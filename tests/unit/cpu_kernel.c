@@ -1,5 +1,5 @@
 /* Every path of the CPU kernel, against a reference that sorts the scalar products. */
-#include "core/memory.h"
+#include "core/block.h"
 #include "cpu/cpu.h"
 
 #include <setjmp.h>
@@ -8,6 +8,8 @@
 #include <string.h>
 
 #include <cmocka.h>
+
+static rg_backend host = {.plain_memory = true};
 
 enum { AMPLE = 1 << 28, FIRST_ROW = 5, SKIPPED = 3 };
 
@@ -86,7 +88,7 @@ static rg_csr random_matrix(shape form, int32_t first_column) {
     return matrix;
 }
 
-static bool passes_mask(const rg_product *product, int64_t row, int64_t column) {
+static bool passes_mask(const rg_spgemm *product, int64_t row, int64_t column) {
     if (!product->mask.offsets)
         return true;
     bool named = false;
@@ -95,7 +97,7 @@ static bool passes_mask(const rg_product *product, int64_t row, int64_t column) 
     return named != product->complement;
 }
 
-static int64_t sorted_terms(const rg_product *product, int64_t row, term *terms) {
+static int64_t sorted_terms(const rg_spgemm *product, int64_t row, term *terms) {
     const rg_csr *a = &product->a, *b = &product->b;
     int64_t count = 0;
     for (int64_t entry = a->offsets[row]; entry < a->offsets[row + 1]; entry++) {
@@ -109,7 +111,7 @@ static int64_t sorted_terms(const rg_product *product, int64_t row, term *terms)
 }
 
 /* Bit for bit, so it also shows the order of summation and that -0.0 survives. */
-static void check_product(const rg_product *product, const rg_csr *c, int64_t products) {
+static void check_product(const rg_spgemm *product, const rg_csr *c, int64_t products) {
     term *terms = zeroed(product->b.nnz, sizeof *terms);
     for (int64_t row = 0; row < c->rows; row++) {
         int64_t count = sorted_terms(product, row, terms), at = c->offsets[row];
@@ -141,7 +143,7 @@ static bool was_used(const rg_backend *backend, const char *path) {
 
 /* Multiplies in two classes of rows: one with its analysis, one without. Then again, with the
  * columns known. */
-static void multiply_and_check(rg_product product, int threads, const char *path) {
+static void multiply_and_check(rg_spgemm product, int threads, const char *path) {
     const rg_kernel_ops *kernel = &rg_cpu_kernel_ops;
     rg_backend *backend = NULL;
     assert_int_equal(rg_cpu_open(threads, &backend), RG_OK);
@@ -149,7 +151,7 @@ static void multiply_and_check(rg_product product, int threads, const char *path
     for (int64_t row = 0; row < product.a.rows; row++)
         classes[row] = draw(8) == 0;
     product.row_class = classes;
-    rg_product rest = product;
+    rg_spgemm rest = product;
     rest.wanted_class = 1;
 
     rg_csr c = {.rows = product.a.rows, .offsets = zeroed(product.a.rows + 1, sizeof(int64_t))};
@@ -158,7 +160,7 @@ static void multiply_and_check(rg_product product, int threads, const char *path
     assert_int_equal(kernel->count(backend, &rest, c.offsets, &more, NULL), RG_OK);
     assert_int_equal(kernel->count(backend, &product, c.offsets, &products, &analysis), RG_OK);
     assert_int_equal(backend->rows->scan(backend, c.offsets, c.rows, &c.nnz), RG_OK);
-    assert_int_equal(rg_csr_alloc_entries(NULL, product.type, &c, "C"), RG_OK);
+    assert_int_equal(rg_csr_alloc_entries(&host, product.type, &c, "C"), RG_OK);
     for (int known = 0; known < 2; known++) {
         if (c.values)
             memset(c.values, 0x55, (size_t)c.nnz * sizeof(double));
@@ -175,20 +177,20 @@ static void multiply_and_check(rg_product product, int threads, const char *path
                     product.spare_bytes +
                         kernel->workspace_bytes(backend, product.type, c.rows, products + more));
     backend->memory->close(backend);
-    rg_csr_release(NULL, &c);
+    rg_csr_release(&host, &c);
     free(classes);
 }
 
 static void run_trials(rg_type type, bool masked, bool complement) {
     for (size_t i = 0; i < sizeof trials / sizeof *trials; i++) {
         const trial *one = &trials[i];
-        rg_product product = {.a = random_matrix(one->a, FIRST_ROW),
-                              .b = random_matrix(one->b, 0),
-                              .b_first_row = FIRST_ROW,
-                              .complement = complement,
-                              .type = type,
-                              .semiring = type == RG_BOOL ? RG_OR_AND : RG_PLUS_TIMES,
-                              .spare_bytes = one->spare_bytes};
+        rg_spgemm product = {.a = random_matrix(one->a, FIRST_ROW),
+                             .b = random_matrix(one->b, 0),
+                             .b_first_row = FIRST_ROW,
+                             .complement = complement,
+                             .type = type,
+                             .semiring = type == RG_BOOL ? RG_OR_AND : RG_PLUS_TIMES,
+                             .spare_bytes = one->spare_bytes};
         shape mask = one->b;
         mask.rows = one->a.rows;
         mask.most = 200;
@@ -197,9 +199,9 @@ static void run_trials(rg_type type, bool masked, bool complement) {
         const char *path = masked && strcmp(one->path, "copy") == 0 ? "hash" : one->path;
         multiply_and_check(product, 1, path);
         multiply_and_check(product, 3, path);
-        rg_csr_release(NULL, &product.a);
-        rg_csr_release(NULL, &product.b);
-        rg_csr_release(NULL, &product.mask);
+        rg_csr_release(&host, &product.a);
+        rg_csr_release(&host, &product.b);
+        rg_csr_release(&host, &product.mask);
     }
 }
 
@@ -239,16 +241,16 @@ static void rows_that_repeat_take_the_columns_before(void **state) {
     const int64_t rows = 4000, widths[] = {5000, INT32_MAX};
     for (int i = 0; i < 4; i++) {
         int64_t cols = widths[i / 2];
-        rg_product product = {.a = random_matrix((shape){rows, rows, 4, 4, 1, 100}, FIRST_ROW),
-                              .b = random_matrix((shape){rows, cols, 3, 3, 1, 20}, 0),
-                              .b_first_row = FIRST_ROW,
-                              .type = RG_F64,
-                              .spare_bytes = AMPLE};
+        rg_spgemm product = {.a = random_matrix((shape){rows, rows, 4, 4, 1, 100}, FIRST_ROW),
+                             .b = random_matrix((shape){rows, cols, 3, 3, 1, 20}, 0),
+                             .b_first_row = FIRST_ROW,
+                             .type = RG_F64,
+                             .spare_bytes = AMPLE};
         make_rows_follow(&product.a, FIRST_ROW + rows, i % 2);
         make_rows_follow(&product.b, (int32_t)cols, 1);
         multiply_and_check(product, 3, "repeat");
-        rg_csr_release(NULL, &product.a);
-        rg_csr_release(NULL, &product.b);
+        rg_csr_release(&host, &product.a);
+        rg_csr_release(&host, &product.b);
     }
 }
 

@@ -1,5 +1,5 @@
 /* The CPU backend's arithmetic and pruning, at the values where they are easy to get wrong. */
-#include "core/memory.h"
+#include "core/block.h"
 #include "cpu/cpu.h"
 
 #include <math.h>
@@ -33,7 +33,7 @@ static void check_sums(rg_backend *backend, rg_type type, rg_semiring semiring, 
         b_columns[i] = i % length * step;
         memcpy(b_values + i * size, (const char *)b + i / length * size, size);
     }
-    rg_product product = {
+    rg_spgemm product = {
         .a = {1, 2, 2, (int64_t[]){0, 2}, (int32_t[]){0, 1}, a},
         .b = {2, INT32_MAX, length + length, (int64_t[]){0, length, length + length}, b_columns,
               b_values},

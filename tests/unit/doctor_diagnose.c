@@ -1,5 +1,5 @@
 /* The doctor's findings for machines that are described rather than present. */
-#include "api/doctor.h"
+#include "diagnostics/doctor/doctor.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* The number parser and printer, against the C library. */
-#include "io/decimal.h"
+#include "io/text/decimal.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -8,7 +8,7 @@
 namespace rg {
 
 /* Whether B overflows the cache, and the rows are long enough to repay a sort. */
-bool is_worth_ordering(const rg_gpu *gpu, const rg_product *spgemm, double products);
+bool is_worth_ordering(const rg_gpu *gpu, const rg_spgemm *spgemm, double products);
 rg_status order_rows(rg_gpu *gpu, const Args &args, int32_t *order);
 
 /* Finds each row's products, span and counting bin, and adds them to the tally. */

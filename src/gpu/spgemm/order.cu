@@ -22,11 +22,11 @@ __global__ void make_keys(const Args args, uint16_t *keys, int32_t *rows) {
 
 } // namespace
 
-bool is_worth_ordering(const rg_gpu *gpu, const rg_product *spgemm, double products) {
+bool is_worth_ordering(const rg_gpu *gpu, const rg_spgemm *spgemm, double products) {
     constexpr double least_products_a_row = 1024;
     constexpr int64_t least_rows = 16384;
     constexpr int64_t bytes_a_row = 32; /* with the sort's own storage */
-    int64_t b_bytes = spgemm->b.nnz * int64_t(sizeof(int32_t) + rg_type_bytes(spgemm->type));
+    int64_t b_bytes = spgemm->b.nnz * rg_entry_bytes(spgemm->type);
     return b_bytes > gpu->cache_bytes && spgemm->a.rows >= least_rows &&
            products >= least_products_a_row * double(spgemm->a.rows) &&
            spgemm->spare_bytes / 2 >= bytes_a_row * spgemm->a.rows;

@@ -23,6 +23,7 @@ struct rg_analysis {
 namespace {
 
 constexpr int64_t BYTES_A_ROW = sizeof(Span) + sizeof(uint32_t) + sizeof(int32_t) + sizeof(uint8_t);
+static_assert(BYTES_A_ROW == RG_KERNEL_BYTES_A_ROW, "estimates rest on it");
 constexpr int64_t TALLY_BYTES = 2 * sizeof(Tally);
 static_assert(sizeof(Tally) <= RG_GPU_MAILBOX_BYTES && sizeof(Tally) % alignof(Span) == 0);
 
@@ -36,7 +37,7 @@ Geometry geometry_of(const rg_gpu *gpu, rg_type type, int64_t cols) {
             false};
 }
 
-void set_operands(Args &args, const rg_product *spgemm) {
+void set_operands(Args &args, const rg_spgemm *spgemm) {
     args.a_offsets = spgemm->a.offsets;
     args.a_columns = spgemm->a.columns;
     args.a_values = spgemm->a.values;
@@ -157,7 +158,7 @@ rg_status allocate_saved(rg_gpu *gpu, Args &args, const Tally &tally, int64_t sp
 }
 
 /* Measures the rows and posts their counting bins. */
-rg_status start_analysis(rg_gpu *gpu, const rg_product *spgemm, rg_analysis *analysis) {
+rg_status start_analysis(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis *analysis) {
     Args &args = analysis->args;
     set_operands(args, spgemm);
     args.geometry = geometry_of(gpu, spgemm->type, spgemm->b.cols);
@@ -186,7 +187,7 @@ rg_status start_analysis(rg_gpu *gpu, const rg_product *spgemm, rg_analysis *ana
 
 /* Bins and counts the rows. If args.lengths is NULL, C's offsets are known already, so only the
  * pieces of split rows, and rows that top-k may have cut, are counted. */
-rg_status analyse(rg_gpu *gpu, const rg_product *spgemm, int64_t spare_bytes, rg_analysis *analysis,
+rg_status analyse(rg_gpu *gpu, const rg_spgemm *spgemm, int64_t spare_bytes, rg_analysis *analysis,
                   int64_t *products) {
     Args &args = analysis->args;
     RG_TRY(start_analysis(gpu, spgemm, analysis));
@@ -215,7 +216,7 @@ rg_status analyse(rg_gpu *gpu, const rg_product *spgemm, int64_t spare_bytes, rg
     return RG_OK;
 }
 
-rg_status count(rg_backend *backend, const rg_product *spgemm, int64_t *lengths, int64_t *products,
+rg_status count(rg_backend *backend, const rg_spgemm *spgemm, int64_t *lengths, int64_t *products,
                 rg_analysis **result) {
     rg_status status = RG_OK;
     rg_analysis *analysis = nullptr;
@@ -234,7 +235,7 @@ rg_status count(rg_backend *backend, const rg_product *spgemm, int64_t *lengths,
     return status;
 }
 
-rg_status fill_analysed(rg_gpu *gpu, const rg_product *spgemm, const rg_analysis *analysis,
+rg_status fill_analysed(rg_gpu *gpu, const rg_spgemm *spgemm, const rg_analysis *analysis,
                         bool columns_known, const rg_csr *c) {
 #define RG_FILLER(identifier, ...) filler_for_##identifier,
     static BinLauncher (*const filler_for[])(rg_semiring) = {RG_TYPES(RG_FILLER)};
@@ -251,8 +252,8 @@ rg_status fill_analysed(rg_gpu *gpu, const rg_product *spgemm, const rg_analysis
     return spgemm->reproducible ? unify_nans(gpu, args, spgemm->type) : RG_OK;
 }
 
-rg_status fill(rg_backend *backend, const rg_product *spgemm, rg_analysis *analysis,
-               bool columns_known, const rg_csr *c) {
+rg_status fill(rg_backend *backend, const rg_spgemm *spgemm, rg_analysis *analysis,
+               bool columns_known, rg_csr *c) {
     rg_gpu *gpu = rg_gpu_of(backend);
     if (spgemm->a.rows == 0)
         return RG_OK;
@@ -287,5 +288,5 @@ int64_t workspace_bytes(const rg_backend *backend, rg_type type, int64_t rows, i
 } // namespace
 
 const rg_kernel_ops rg_gpu_kernel_ops = {
-    nullptr, workspace_bytes, count, fill, forget, nullptr, 0, rg_gpu_prune, entries_left_out,
+    nullptr, workspace_bytes, count, fill, forget, rg_gpu_prune, entries_left_out, false, {}, 0,
 };

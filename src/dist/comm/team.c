@@ -1,0 +1,268 @@
+#include "dist/comm/team.h"
+
+#include "core/c_locale.h"
+
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { TAG = 7101 }; /* not that of the transport */
+
+/* A longer wait gives up the core, which the awaited rank may share: MPICH itself never does. */
+static const double SPINNING_SECONDS = 5e-5;
+
+static rg_status break_on_error(rg_team *team, int error) {
+    char text[MPI_MAX_ERROR_STRING] = "";
+    int length = 0;
+    MPI_Error_string(error, text, &length);
+    team->broken = true;
+    return rg_fail(RG_COMM_FAILED, "MPI failed on rank %d: %s", team->rank, text);
+}
+
+static rg_status break_on_time_out(rg_team *team) {
+    team->broken = true;
+    return rg_fail(RG_COMM_FAILED, "rank %d timed out after %g seconds of waiting for other ranks",
+                   team->rank, team->timeout_seconds);
+}
+
+rg_status rg_team_wait(rg_team *team, int posted, int count, MPI_Request *requests) {
+    double start = MPI_Wtime();
+    int error = posted;
+    for (int next = 0; next < count && error == MPI_SUCCESS;) {
+        int complete = 0;
+        error = MPI_Test(&requests[next], &complete, MPI_STATUS_IGNORE);
+        next += complete;
+        double waited = complete ? 0 : MPI_Wtime() - start;
+        if (waited > SPINNING_SECONDS)
+            sched_yield();
+        if (team->timeout_seconds > 0 && waited > team->timeout_seconds)
+            return break_on_time_out(team);
+    }
+    return error == MPI_SUCCESS ? RG_OK : break_on_error(team, error);
+}
+
+static rg_status share_failure(rg_team *team, rg_status status, int failed_rank) {
+    struct {
+        rg_status status;
+        char message[RG_MESSAGE_BYTES];
+    } failure = {.status = status};
+    (void)snprintf(failure.message, sizeof failure.message, "%s", rg_message());
+    MPI_Request request = MPI_REQUEST_NULL;
+    int posted = MPI_Ibcast(&failure, sizeof failure, MPI_BYTE, failed_rank, team->comm, &request);
+    RG_TRY(rg_team_wait(team, posted, 1, &request));
+    return rg_fail(failure.status, "%s", failure.message);
+}
+
+static int start_round(rg_team *team) {
+    return MPI_Iallreduce(MPI_IN_PLACE, &team->ballot, sizeof(rg_ballot) / sizeof(int64_t),
+                          MPI_INT64_T, MPI_MAX, team->comm, &team->round);
+}
+
+static rg_status own_status(const rg_team *team, rg_status status) {
+    if (status == RG_OK && team->broken)
+        return rg_fail(RG_COMM_FAILED, "the ranks lost contact earlier");
+    if (status == RG_OK && team->diverged)
+        return rg_fail(RG_BAD_INPUT, "the ranks passed different arguments");
+    if (status == RG_OK && team->interrupted)
+        return rg_fail(RG_INTERRUPTED, "interrupted by a signal");
+    return status;
+}
+
+rg_status rg_team_poll(rg_team *team) {
+    RG_TRY(own_status(team, RG_OK));
+    if (team->size == 1)
+        return RG_OK;
+    int error = MPI_SUCCESS;
+    if (!team->polling) {
+        team->ballot = (rg_ballot){.busy = 1};
+        error = start_round(team);
+    }
+    /* A test advances a round by one step, and it has at most two for each bit of the size. */
+    int complete = 0;
+    for (int step = 0; step < 64 && !complete && error == MPI_SUCCESS; step++)
+        error = MPI_Test(&team->round, &complete, MPI_STATUS_IGNORE);
+    if (error != MPI_SUCCESS)
+        return break_on_error(team, error);
+    team->polling = !complete;
+    if (!complete || team->ballot.failure == 0)
+        return RG_OK;
+    team->abandoned = true;
+    return rg_fail(RG_INTERRUPTED, "another rank failed");
+}
+
+/* Rounds go on while any rank answers from rg_team_poll. */
+static rg_status vote(rg_team *team, const rg_ballot *mine) {
+    if (team->polling)
+        RG_TRY(rg_team_wait(team, MPI_SUCCESS, 1, &team->round));
+    team->polling = team->abandoned = false;
+    do {
+        team->ballot = *mine;
+        RG_TRY(rg_team_wait(team, start_round(team), 1, &team->round));
+    } while (team->ballot.busy);
+    return RG_OK;
+}
+
+/* Returns the text's place, or -1 if the list is full. */
+static int add_warning(rg_warnings *list, const char *text) {
+    for (int i = 0; i < list->count; i++)
+        if (strcmp(list->texts[i], text) == 0)
+            return i;
+    if (list->count == RG_MAX_WARNINGS)
+        return -1;
+    (void)snprintf(list->texts[list->count], RG_MESSAGE_BYTES, "%s", text);
+    return list->count++;
+}
+
+void rg_warn(const rg_team *team, const char *format, ...) {
+    char text[RG_MESSAGE_BYTES];
+    locale_t callers = rg_enter_c_locale();
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    rg_leave_c_locale(callers);
+    if (team->warnings)
+        (void)add_warning(team->warnings, text);
+}
+
+static int64_t warning_vote(const rg_team *team) {
+    const rg_warnings *list = team->warnings;
+    return list && list->count > list->shared ? team->size - team->rank : 0;
+}
+
+/* One text a round, from the lowest rank that has any left. */
+static rg_status share_warnings(rg_team *team) {
+    rg_warnings *list = team->warnings;
+    while (team->ballot.warning > 0) {
+        char text[RG_MESSAGE_BYTES], *next = list->texts[list->shared];
+        memcpy(text, next, sizeof text);
+        MPI_Request request = MPI_REQUEST_NULL;
+        int posted = MPI_Ibcast(text, sizeof text, MPI_CHAR, team->size - (int)team->ballot.warning,
+                                team->comm, &request);
+        RG_TRY(rg_team_wait(team, posted, 1, &request));
+        int place = add_warning(list, text);
+        if (place > list->shared)
+            memcpy(list->texts[place], next, sizeof text);
+        memcpy(next, text, sizeof text);
+        list->shared++;
+        RG_TRY(vote(team, &(rg_ballot){.warning = warning_vote(team)}));
+    }
+    return RG_OK;
+}
+
+/* FNV-1a. */
+void rg_require_alike(rg_team *team, rg_argument kind, const void *bytes, size_t count) {
+    uint64_t hash = team->arguments[kind] ^ UINT64_C(0xcbf29ce484222325);
+    for (size_t i = 0; i < count; i++)
+        hash = (hash ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
+    team->arguments[kind] = hash;
+}
+
+/* NULL if the arguments were alike. */
+static const char *difference(const rg_ballot *ballot) {
+    static const char *const differences[RG_ARGUMENT_COUNT] = {
+        [RG_ARGUMENT_CALL] = "made different collective calls",
+        [RG_ARGUMENT_HANDLES] = "passed different operands, masks, products or plans",
+        [RG_ARGUMENT_NAMES] = "passed different names or paths",
+        [RG_ARGUMENT_OPTIONS] = "passed different options"};
+    for (int kind = 0; kind < RG_ARGUMENT_COUNT; kind++)
+        if (ballot->arguments[kind][0] != -ballot->arguments[kind][1])
+            return differences[kind];
+    return NULL;
+}
+
+rg_status rg_agree_max(rg_team *team, rg_status status, int64_t *values, int count) {
+    status = own_status(team, status);
+    if (team->size == 1 && team->warnings)
+        team->warnings->shared = team->warnings->count;
+    if (team->size == 1 || team->broken || team->diverged)
+        return status;
+    rg_ballot mine = {.failure = status == RG_OK || team->abandoned ? 0 : team->size - team->rank,
+                      .warning = warning_vote(team)};
+    for (int kind = 0; kind < RG_ARGUMENT_COUNT; kind++) {
+        mine.arguments[kind][0] = (int64_t)(team->arguments[kind] >> 1);
+        mine.arguments[kind][1] = -mine.arguments[kind][0];
+        team->arguments[kind] = 0;
+    }
+    for (int i = 0; i < count; i++)
+        mine.values[i] = values[i];
+    RG_TRY(vote(team, &mine));
+    const char *differed = difference(&team->ballot);
+    team->diverged = differed;
+    team->failure_agreed = team->ballot.failure > 0 || differed;
+    if (team->ballot.failure > 0)
+        return share_failure(team, status, team->size - (int)team->ballot.failure);
+    if (differed)
+        return rg_fail(RG_BAD_INPUT, "the ranks %s, which must be the same on all", differed);
+    for (int i = 0; i < count; i++)
+        values[i] = team->ballot.values[i];
+    RG_TRY(share_warnings(team));
+    return status;
+}
+
+rg_status rg_agree(rg_team *team, rg_status status) {
+    return rg_agree_max(team, status, NULL, 0);
+}
+
+rg_status rg_conclude(rg_team *team, rg_status status) {
+    return status != RG_OK && team->failure_agreed ? status : rg_agree(team, status);
+}
+
+rg_status rg_team_sum(rg_team *team, int64_t *values, int count) {
+    if (team->size == 1)
+        return RG_OK;
+    MPI_Request request = MPI_REQUEST_NULL;
+    int posted =
+        MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_SUM, team->comm, &request);
+    return rg_team_wait(team, posted, 1, &request);
+}
+
+rg_status rg_team_allgather(rg_team *team, const int64_t *mine, int count, int64_t *all) {
+    if (team->size == 1) {
+        memcpy(all, mine, (size_t)count * sizeof *all);
+        return RG_OK;
+    }
+    MPI_Request request = MPI_REQUEST_NULL;
+    int posted =
+        MPI_Iallgather(mine, count, MPI_INT64_T, all, count, MPI_INT64_T, team->comm, &request);
+    return rg_team_wait(team, posted, 1, &request);
+}
+
+rg_status rg_team_alltoall(rg_team *team, const int64_t *sent, int count, int64_t *received) {
+    if (team->size == 1)
+        return rg_team_allgather(team, sent, count, received);
+    MPI_Request request = MPI_REQUEST_NULL;
+    int posted =
+        MPI_Ialltoall(sent, count, MPI_INT64_T, received, count, MPI_INT64_T, team->comm, &request);
+    return rg_team_wait(team, posted, 1, &request);
+}
+
+rg_status rg_team_share(rg_team *team, rg_status status, void *data, int bytes) {
+    RG_TRY(rg_agree(team, status));
+    if (team->size == 1)
+        return status;
+    MPI_Request request = MPI_REQUEST_NULL;
+    int posted = MPI_Ibcast(data, bytes, MPI_BYTE, 0, team->comm, &request);
+    return rg_team_wait(team, posted, 1, &request);
+}
+
+rg_status rg_team_prefix(rg_team *team, int64_t mine, int64_t *before, int64_t *total) {
+    int64_t through_mine = *total = mine;
+    if (team->size > 1) {
+        MPI_Request request = MPI_REQUEST_NULL;
+        int posted = MPI_Iscan(&mine, &through_mine, 1, MPI_INT64_T, MPI_SUM, team->comm, &request);
+        RG_TRY(rg_team_wait(team, posted, 1, &request));
+    }
+    *before = through_mine - mine;
+    return rg_team_sum(team, total, 1);
+}
+
+rg_status rg_team_hand_in(rg_team *team, int from, void *data, int bytes) {
+    if (team->rank != 0 && team->rank != from)
+        return RG_OK;
+    MPI_Request request = MPI_REQUEST_NULL;
+    int posted = team->rank == 0 ? MPI_Irecv(data, bytes, MPI_BYTE, from, TAG, team->comm, &request)
+                                 : MPI_Isend(data, bytes, MPI_BYTE, 0, TAG, team->comm, &request);
+    return rg_team_wait(team, posted, 1, &request);
+}

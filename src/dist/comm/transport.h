@@ -1,0 +1,56 @@
+/* Moves backend memory between ranks. One exchange is in flight at a time. */
+#ifndef RG_DIST_COMM_TRANSPORT_H
+#define RG_DIST_COMM_TRANSPORT_H
+
+#include "core/backend.h"
+#include "dist/comm/team.h"
+
+typedef struct rg_transfer {
+    int peer;      /* never this rank */
+    bool sending;  /* or receiving */
+    void *data;    /* backend memory */
+    int64_t bytes; /* from 1 to rg_limits.message_bytes */
+} rg_transfer;
+
+/* The transfers that one rank takes part in. Those between two ranks pair up in order. */
+typedef struct rg_exchange {
+    rg_transfer *transfers;
+    int count, capacity;
+} rg_exchange;
+
+typedef struct rg_transport rg_transport;
+struct rg_transport {
+    const char *name; /* "mpi", "mpi-cuda" or "nccl" */
+    rg_team *team;
+    rg_backend *backend;
+
+    /* Does all that can fail on this rank alone, and talks to nobody. The backend's work has
+     * finished. `post` follows only if every rank succeeds. May be NULL. */
+    rg_status (*stage)(rg_transport *transport, const rg_exchange *exchange);
+    /* Starts the transfers, of which there may be none, beside the backend's later work. */
+    rg_status (*post)(rg_transport *transport, const rg_exchange *exchange);
+    /* Follows each successful `post`. Returns when the data has arrived and the transport has let
+     * go of the memory, or fails after team->timeout_seconds. */
+    rg_status (*wait)(rg_transport *transport, const rg_exchange *exchange);
+    void (*close)(rg_transport *transport);
+};
+
+/* Stages a device's memory through pinned buffers or, if `cuda_aware`, through device memory that
+ * CUDA IPC can export. Not collective. */
+rg_status rg_mpi_transport_open(rg_team *team, rg_backend *backend, bool cuda_aware,
+                                rg_transport **transport);
+
+/* Add to an exchange, which starts zeroed. They skip empty transfers and split long ones. */
+rg_status rg_exchange_send(rg_exchange *exchange, int peer, const void *data, int64_t bytes);
+rg_status rg_exchange_receive(rg_exchange *exchange, int peer, void *data, int64_t bytes);
+void rg_exchange_release(rg_exchange *exchange);
+
+/* Collective. Agrees on `status`, this rank's so far, and starts the exchange if all is well.
+ * Call transport->wait exactly when this succeeds. */
+rg_status rg_exchange_start(rg_transport *transport, rg_status status, const rg_exchange *exchange);
+
+/* Collective. Starts an exchange, waits for it and releases it. The ranks have yet to agree on the
+ * status of the wait. */
+rg_status rg_exchange_run(rg_transport *transport, rg_status status, rg_exchange *exchange);
+
+#endif

@@ -1,0 +1,50 @@
+/* A chain: two or more operands, placed and ready to be multiplied from left to right. */
+#ifndef RG_DIST_MULTIPLY_CHAIN_H
+#define RG_DIST_MULTIPLY_CHAIN_H
+
+#include "core/clock.h"
+#include "core/kernel.h"
+#include "dist/matrix/columns.h"
+#include "dist/multiply/operand.h"
+#include "dist/multiply/partition.h"
+
+typedef struct rg_chain_options {
+    rg_type type;
+    rg_semiring semiring;
+    rg_partition partition;
+    bool transpose_first, transpose_last;
+    const rg_matrix *mask; /* or NULL */
+    bool complement;
+    rg_pruning pruning;
+    bool reproducible;
+
+    /* May be NULL. Called after each batch or long pass, with the part of this rank's rows that is
+     * done. */
+    void (*progress)(void *context, double fraction);
+    void *progress_context;
+    rg_profiler profiler;
+} rg_chain_options;
+
+/* One multiply of a chain: the result so far, times b. */
+typedef struct rg_step {
+    const rg_matrix *b;
+    rg_column_union columns; /* numbers the result's, if b is wide */
+    int64_t cols;            /* of the result's block */
+    int later;               /* how many steps follow */
+} rg_step;
+
+typedef struct rg_chain {
+    rg_team *team;
+    rg_backend *backend;
+    rg_transport *transport;
+    rg_transport *host_transport; /* for placing the operands */
+    rg_chain_options options;     /* with the partition that was chosen, which is never AUTO */
+    int64_t rows, cols;           /* of the result */
+
+    int count;
+    rg_operand *operands; /* `count` of them, and then the mask */
+    rg_operand *mask;     /* NULL without one */
+    rg_step *steps;       /* count - 1 of them */
+} rg_chain;
+
+#endif

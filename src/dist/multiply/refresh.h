@@ -1,0 +1,13 @@
+/* Giving a chain's operands new values. */
+#ifndef RG_DIST_MULTIPLY_REFRESH_H
+#define RG_DIST_MULTIPLY_REFRESH_H
+
+#include "dist/multiply/chain.h"
+
+/* Collective. Moves the routes to the backend if they take little of its memory. */
+rg_status rg_chain_upload_routes(rg_chain *chain);
+
+/* Collective. Takes the values of operands with the chain's patterns. */
+rg_status rg_chain_refresh(rg_chain *chain, const rg_matrix *const *operands);
+
+#endif
