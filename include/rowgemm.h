@@ -2,10 +2,10 @@
  *
  * Each call is marked Collective or Local. All ranks of the context make a collective call, in the
  * same order, with the same handles, names and options, and all get the same status and message.
- * Only the options device, threads, memory, timeout and provenance may differ; other differences
- * are ROWGEMM_BAD_INPUT. So is NULL for a handle or for the place of a result. Given NULL, a call
- * without a status does nothing, and returns zeros, NULL or, for a type, "".
- * One thread at a time may use a context and what was made from it. Handles may be destroyed in any
+ * Only the options device, threads, memory, timeout, local-rows and provenance may differ; other
+ * differences are ROWGEMM_BAD_INPUT. So is NULL for a handle or for the place of a result. Given
+ * NULL, a call without a status does nothing, and returns zeros, NULL or, for a type, "". One
+ * thread at a time may use a context and what was made from it. Handles may be destroyed in any
  * order, also after MPI_Finalize. Structs that the library hands out by pointer may gain fields at
  * their end; the others never change. */
 #ifndef ROWGEMM_H
@@ -82,6 +82,11 @@ rowgemm_status rowgemm_parse_size(const char *text, int64_t *bytes);
 
 /* ---- Contexts ---- */
 
+/* Local, and may come before MPI_Init. Starts CUDA on the GPU that this rank is likely to get, and
+ * loads its kernels, on another thread, so that rowgemm_context_create and the first product wait
+ * less. Reads the options backend and device. Without a GPU it does nothing. */
+void rowgemm_warm_up(const rowgemm_options *options);
+
 /* Collective over `comm`, which is duplicated. MPI must have been initialised, with at least
  * MPI_THREAD_FUNNELED. `stream` is a cudaStream_t on which all device work is ordered, or NULL for
  * a private one. Reads the options backend, transport, device, memory, threads and timeout. */
@@ -155,13 +160,20 @@ typedef struct rowgemm_csr {
 rowgemm_status rowgemm_matrix_from_csr(rowgemm_context *context, const rowgemm_csr *csr,
                                        rowgemm_matrix **matrix);
 
+/* Collective. As rowgemm_matrix_from_csr, but if the rows are sorted and distinct, the matrix uses
+ * the caller's values, and any 64-bit offsets and 32-bit columns, where they lie. They must outlast
+ * it. The caller may change the values, and so do calls that change the matrix in place. */
+rowgemm_status rowgemm_matrix_borrow_csr(rowgemm_context *context, const rowgemm_csr *csr,
+                                         rowgemm_matrix **matrix);
+
 /* Collective. `name` is FILE, FILE:/path/in/hdf5 or gen:NAME,key=value,... The matrix lives on
  * the host, and keeps the type that it is stored with. */
 rowgemm_status rowgemm_matrix_read(rowgemm_context *context, const char *name,
                                    rowgemm_matrix **matrix);
 
 /* Collective. As rowgemm_matrix_read. Reads the option memory: if it is set, a matrix with too many
- * rows for a product in that budget is refused at once. Leave it out for one to be transposed. */
+ * rows for a product in that budget is refused at once. Leave it out for one to be transposed.
+ * With the option location at "backend", the matrix lives in backend memory if it fits there. */
 rowgemm_status rowgemm_matrix_read_with(rowgemm_context *context, const char *name,
                                         const rowgemm_options *options, rowgemm_matrix **matrix);
 
@@ -234,10 +246,47 @@ typedef struct rowgemm_block {
  * them. */
 rowgemm_block rowgemm_matrix_block(rowgemm_matrix *matrix);
 
+/* ---- Operations on matrices ----
+ * They work in backend memory, and their results live there. They read the options memory and,
+ * if they make a matrix, type. A vector is a matrix of one column with an entry in every row. */
+
+/* Collective. c = a^T, without conjugation. These two read the options partition and local-rows,
+ * which choose the result's row blocks; by default those are even. */
+rowgemm_status rowgemm_transpose(rowgemm_matrix *a, const rowgemm_options *options,
+                                 rowgemm_matrix **c);
+/* Collective. c = a. */
+rowgemm_status rowgemm_repartition(rowgemm_matrix *a, const rowgemm_options *options,
+                                   rowgemm_matrix **c);
+
+/* The results of the next four have the row blocks of `a`. */
+
+/* Collective. c = alpha * a + beta * b, by the option semiring's operations, on the union of the
+ * patterns. A factor is a (real, imaginary) pair, or NULL to leave its matrix as it is. */
+rowgemm_status rowgemm_add(const double *alpha, rowgemm_matrix *a, const double *beta,
+                           rowgemm_matrix *b, const rowgemm_options *options, rowgemm_matrix **c);
+/* Collective. c(i, j) = a(i, j) * b(i, j), by the option semiring, where both have an entry. */
+rowgemm_status rowgemm_multiply_elements(rowgemm_matrix *a, rowgemm_matrix *b,
+                                         const rowgemm_options *options, rowgemm_matrix **c);
+/* Collective. The entries of `a` that the options part, no-diagonal, drop, at-least, top-k and keep
+ * let through. */
+rowgemm_status rowgemm_select(rowgemm_matrix *a, const rowgemm_options *options,
+                              rowgemm_matrix **c);
+/* Collective. The vector of each row's "sum", "max", "1-norm" or "2-norm"; 0 for an empty row. */
+rowgemm_status rowgemm_reduce_rows(rowgemm_matrix *a, const char *reduction,
+                                   const rowgemm_options *options, rowgemm_matrix **vector);
+
+/* Collective, in place, where `a` lives. a(i, j) *= rows(i) * cols(j); either vector may be NULL.
+ */
+rowgemm_status rowgemm_scale(rowgemm_matrix *a, rowgemm_matrix *rows, rowgemm_matrix *cols);
+/* Collective, in place, where `a` lives. Raises each stored value to a power. */
+rowgemm_status rowgemm_power(rowgemm_matrix *a, double exponent);
+
 /* ---- Products ----
- * These read the options type, semiring, transpose-a, transpose-b, complement, drop, top-k,
- * reproducible, partition, memory and verify. `count` is at least 2, and `mask` may be NULL.
- * Operands are left unchanged. A result lives in backend memory, and is complete on return. */
+ * These read the options type, semiring, transpose-a, transpose-b, complement, reproducible,
+ * partition, local-rows, memory and verify, and for each batch, in this order, part, no-diagonal,
+ * drop, at-least, top-k with keep, power and normalize. `count` is at least 2, and `mask` may be
+ * NULL. Operands are left unchanged. A result lives in backend memory, and is complete on return.
+ */
 
 /* Collective. c = a * b. */
 rowgemm_status rowgemm_multiply(rowgemm_matrix *a, rowgemm_matrix *b,
@@ -259,6 +308,10 @@ rowgemm_status rowgemm_multiply_to_file(int count, rowgemm_matrix *const operand
  * operands have now: they and the mask may then be changed or destroyed. */
 rowgemm_status rowgemm_prepare(int count, rowgemm_matrix *const operands[], rowgemm_matrix *mask,
                                const rowgemm_options *options, rowgemm_product **product);
+
+/* Collective. From now on each batch is scaled as by rowgemm_scale, before it is selected from. */
+rowgemm_status rowgemm_product_set_scaling(rowgemm_product *product, rowgemm_matrix *rows,
+                                           rowgemm_matrix *cols);
 
 /* Collective. The second halves. Each does the whole multiply again. */
 rowgemm_status rowgemm_product_multiply(rowgemm_product *product, rowgemm_matrix **c);

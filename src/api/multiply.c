@@ -34,7 +34,7 @@ static rg_status open_verifier(const rowgemm_product *product, rg_verifier **ver
                            .complement = how->complement,
                            .type = how->type,
                            .semiring = how->semiring,
-                           .pruning = how->pruning,
+                           .pruning = how->finishing.pruning,
                            .threads = product->context->setup.threads};
     rg_team *team = &product->context->team;
     return rg_agree(team, rg_verify_open(team, &task, verifier));

@@ -66,13 +66,21 @@ static rg_status parse_index(const entry *option, const char *text, void *field)
     return parse_whole(option, text, 0, INT_MAX, field);
 }
 
-static rg_status parse_amount(const entry *option, const char *text, void *field) {
+static bool read_number(const char *text, double least, double *field) {
     char *end = NULL;
     double number = strtod(text, &end);
-    if (end == text || *end || !isfinite(number) || number < 0)
-        return refuse(option, "a number that is 0 or more", text);
-    *(double *)field = number;
-    return RG_OK;
+    if (end == text || *end || !isfinite(number) || number < least)
+        return false;
+    *field = number;
+    return true;
+}
+
+static rg_status parse_number(const entry *option, const char *text, void *field) {
+    return read_number(text, -INFINITY, field) ? RG_OK : refuse(option, "a finite number", text);
+}
+
+static rg_status parse_amount(const entry *option, const char *text, void *field) {
+    return read_number(text, 0, field) ? RG_OK : refuse(option, "a number that is 0 or more", text);
 }
 
 static rg_status parse_size(const entry *option, const char *text, void *field) {
@@ -108,6 +116,8 @@ static const entry table[] = {
      parse_amount, FIELD(timeout)},
     {{"partition", "auto|rows|nnz|flops", "what the ranks get equal shares of"},
      parse_choice, FIELD(partition)},
+    {{"local-rows", "N", "the rows of the result that this rank gets"},
+     parse_index, FIELD(local_rows)},
     {{"type", "auto" RG_TYPES(CHOICE), "the type of the values; auto follows the operands"},
      parse_choice, FIELD(type)},
     {{"semiring", &(RG_SEMIRINGS(CHOICE))[1], "the addition and the multiplication"},
@@ -120,12 +130,26 @@ static const entry table[] = {
      parse_switch, FIELD(complement)},
     {{"drop", "TOL", "remove entries with |x| <= TOL"},
      parse_amount, FIELD(drop)},
-    {{"top-k", "K", "keep the K largest magnitudes of each row"},
+    {{"top-k", "K", "keep K entries of each row, by default the largest magnitudes"},
      parse_count, FIELD(top_k)},
+    {{"keep", "magnitude|largest|smallest", "what top-k ranks by"},
+     parse_choice, FIELD(keep)},
+    {{"at-least", "X", "keep the entries >= X, by signed value"},
+     parse_number, FIELD(at_least)},
+    {{"part", "all|lower|upper|diagonal", "keep a triangle, with the diagonal, or that alone"},
+     parse_choice, FIELD(part)},
+    {{"no-diagonal", NULL, "leave out the entries (i, i)"},
+     parse_switch, FIELD(no_diagonal)},
+    {{"power", "P", "raise each kept value to this power"},
+     parse_number, FIELD(power)},
+    {{"normalize", "none|sum|max|1-norm|2-norm", "then divide each row by this"},
+     parse_choice, FIELD(normalize)},
     {{"reproducible", NULL, "the same bits for any rank count, partition and budget"},
      parse_switch, FIELD(reproducible)},
     {{"verify", NULL, "check the result by an independent method"},
      parse_switch, FIELD(verify)},
+    {{"location", "host|backend", "where a matrix that is read is put"},
+     parse_choice, FIELD(location)},
     {{"format", "auto|binsparse|mtx|anndata", "of the output; auto follows the file's name"},
      parse_choice, FIELD(format)},
     {{"binsparse-version", "0.1|0.1.0", "the version string of Binsparse output"},
@@ -148,6 +172,9 @@ static const rowgemm_options defaults = {
     .type = RG_AUTO,
     .semiring = RG_PLUS_TIMES,
     .drop = -1,
+    .local_rows = RG_AUTO,
+    .at_least = -INFINITY,
+    .power = 1,
     .format = RG_AUTO,
 };
 

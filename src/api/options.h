@@ -5,7 +5,7 @@
 #include "api/status.h"
 #include "dist/comm/team.h"
 
-enum { RG_AUTO = -1, RG_MAX_OPTIONS = 32 };
+enum { RG_AUTO = -1, RG_MAX_OPTIONS = 48 };
 
 typedef enum rg_backend_kind { RG_USE_GPU, RG_USE_CUSPARSE, RG_USE_CPU } rg_backend_kind;
 typedef enum rg_transport_kind { RG_USE_NCCL, RG_USE_MPI, RG_USE_MPI_CUDA } rg_transport_kind;
@@ -18,6 +18,7 @@ struct rowgemm_options {
     int threads;
     int64_t memory;
     double timeout;
+    int local_rows; /* RG_AUTO if not set */
 
     /* From here on, ranks must have the same values. Above, only the first two, which are compared
      * when a context is made. */
@@ -25,10 +26,17 @@ struct rowgemm_options {
     int type;      /* rg_type */
     int semiring;  /* rg_semiring */
     bool transpose_a, transpose_b, complement, reproducible, verify;
-    double drop; /* negative if not set */
-    int top_k;   /* 0 if not set */
+    double drop;     /* negative if not set */
+    int top_k;       /* 0 if not set */
+    int keep;        /* rg_keep */
+    double at_least; /* -INFINITY if not set */
+    int part;        /* rg_part */
+    bool no_diagonal;
+    double power;  /* 1 if not set */
+    int normalize; /* none, sum, max, 1-norm, 2-norm */
 
-    int format; /* binsparse, mtx, anndata */
+    int location; /* host, backend */
+    int format;   /* binsparse, mtx, anndata */
     int binsparse_version;
 
     char *texts[RG_MAX_OPTIONS]; /* as they were set, in the order of the table */

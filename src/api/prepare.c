@@ -1,4 +1,5 @@
 /* Turns handles and options into a chain. */
+#include "api/finishing.h"
 #include "api/product.h"
 #include "core/memory.h"
 #include "dist/matrix/convert.h"
@@ -25,17 +26,14 @@ rg_status rg_chain_options_for(rowgemm_context *context, const rg_matrix *const 
         .transpose_first = options->transpose_a,
         .transpose_last = options->transpose_b,
         .complement = options->complement,
-        .pruning = {.drop = options->drop >= 0,
-                    .tolerance = options->drop >= 0 ? options->drop : 0,
-                    .top_k = options->top_k},
         .reproducible = options->reproducible,
         .progress = report_progress,
         .progress_context = context,
         .profiler = {rg_gpu_range_push, rg_gpu_range_pop},
     };
-    return options->type != RG_AUTO
-               ? RG_OK
-               : rg_automatic_type(&context->team, operands, count, how->semiring, &how->type);
+    if (options->type == RG_AUTO)
+        RG_TRY(rg_automatic_type(&context->team, operands, count, how->semiring, &how->type));
+    return rg_finishing_for(options, how->type, &how->finishing);
 }
 
 rowgemm_context *rg_context_of(int count, rowgemm_matrix *const operands[],

@@ -59,6 +59,9 @@ struct rg_backend {
     const rg_memory_ops *memory;
     const struct rg_row_ops *rows;      /* core/rows.h */
     const struct rg_kernel_ops *kernel; /* core/kernel.h */
+    const struct rg_import_ops *import; /* core/import.h */
+    const struct rg_move_ops *moves;    /* core/moves.h */
+    const struct rg_value_ops *values;  /* core/values.h */
 
     int64_t budget_bytes, used_bytes, peak_bytes;
     struct rg_allocation *allocations;

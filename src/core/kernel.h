@@ -33,11 +33,8 @@ typedef struct rg_spgemm {
 /* What `count` learnt about the rows; it saves `fill` from learning it again. */
 typedef struct rg_analysis rg_analysis;
 
-typedef struct rg_pruning {
-    bool drop; /* remove entries with |x| <= tolerance */
-    double tolerance;
-    int64_t top_k; /* 0 keeps all; NaN ranks highest; a tie goes to the lower column */
-} rg_pruning;
+/* What to keep of a block's entries: core/pruning.h. */
+typedef struct rg_pruning rg_pruning;
 
 typedef struct rg_kernel_ops {
     /* Refuses by name what this kernel cannot do. NULL if it does everything. */

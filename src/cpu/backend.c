@@ -95,6 +95,9 @@ rg_status rg_cpu_open(int threads, rg_backend **backend) {
                              .memory = &memory_ops,
                              .rows = &rg_cpu_row_ops,
                              .kernel = &rg_cpu_kernel_ops,
+                             .moves = &rg_cpu_move_ops,
+                             .values = &rg_cpu_value_ops,
+                             .import = &rg_cpu_import_ops,
                              .budget_bytes = INT64_MAX};
     *backend = &cpu->base;
     return RG_OK;

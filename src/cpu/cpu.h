@@ -14,6 +14,9 @@ rg_status rg_cpu_open_host(int threads, rg_backend **backend);
 int rg_cpu_threads(const rg_backend *backend);
 
 extern const rg_row_ops rg_cpu_row_ops;
+extern const struct rg_move_ops rg_cpu_move_ops;
+extern const struct rg_value_ops rg_cpu_value_ops;
+extern const struct rg_import_ops rg_cpu_import_ops;
 extern const rg_kernel_ops rg_cpu_kernel_ops;
 
 enum { RG_CPU_MAX_CORES = 4096 };

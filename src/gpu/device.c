@@ -109,6 +109,9 @@ rg_status rg_gpu_open(int device, void *stream, bool use_cusparse, rg_backend **
         .memory = &rg_gpu_memory_ops,
         .rows = &rg_gpu_row_ops,
         .kernel = use_cusparse ? &rg_cusparse_kernel_ops : &rg_gpu_kernel_ops,
+        .moves = &rg_gpu_move_ops,
+        .values = &rg_gpu_value_ops,
+        .import = &rg_gpu_import_ops,
         .budget_bytes = INT64_MAX,
     };
     RG_CHECK(read_properties(gpu, device));

@@ -53,6 +53,9 @@ rg_status rg_gpu_check_code(const rg_gpu *gpu);
 
 extern const rg_memory_ops rg_gpu_memory_ops;
 extern const rg_row_ops rg_gpu_row_ops;
+extern const struct rg_move_ops rg_gpu_move_ops;
+extern const struct rg_value_ops rg_gpu_value_ops;
+extern const struct rg_import_ops rg_gpu_import_ops;
 extern const rg_kernel_ops rg_gpu_kernel_ops;
 extern const rg_kernel_ops rg_cusparse_kernel_ops;
 

@@ -1,6 +1,7 @@
 /* Drop and top-k: find each row's kept length, scan, then copy the survivors. A warp takes a row
  * and a block a long one. Without a drop the lengths need no values, which are then read once. */
 #include "core/block.h"
+#include "core/pruning.h"
 #include "gpu/prune_select.cuh"
 
 #include <algorithm>

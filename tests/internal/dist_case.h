@@ -93,9 +93,9 @@ static void make_case(test_case *c, int seed, bool takes_masks) {
     c->options.transpose_first = one_in(4);
     c->options.transpose_last = one_in(4);
     c->options.complement = c->masked && one_in(2);
-    c->options.pruning.drop = one_in(6);
-    c->options.pruning.tolerance = 40;
-    c->options.pruning.top_k = one_in(6) ? 1 + below(9) : 0;
+    c->options.finishing.pruning.drop = one_in(6);
+    c->options.finishing.pruning.tolerance = 40;
+    c->options.finishing.pruning.top_k = one_in(6) ? 1 + below(9) : 0;
     make_operands(c);
 }
 
@@ -139,7 +139,7 @@ static void find_answer(const test_case *c, dense *answer) {
         for (int j = 0; j < answer->cols && c->masked; j++)
             if ((mask->at[i][j] > 0) == c->options.complement)
                 answer->at[i][j] = 0;
-        prune_row(answer->at[i], answer->cols, &c->options.pruning);
+        prune_row(answer->at[i], answer->cols, &c->options.finishing.pruning);
     }
 }
 

@@ -1,6 +1,7 @@
 /* Compares pruning on the GPU with the CPU's, on rows around every length at which it changes
  * method. Prints the number of cases. Exits with 77 if there is no GPU. */
 #include "core/block.h"
+#include "core/pruning.h"
 #include "cpu/cpu.h"
 #include "gpu/gpu.h"
 

@@ -1,5 +1,6 @@
 /* The CPU backend's arithmetic and pruning, at the values where they are easy to get wrong. */
 #include "core/block.h"
+#include "core/pruning.h"
 #include "cpu/cpu.h"
 
 #include <math.h>

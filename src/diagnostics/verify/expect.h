@@ -2,7 +2,7 @@
 #ifndef RG_DIAGNOSTICS_VERIFY_EXPECT_H
 #define RG_DIAGNOSTICS_VERIFY_EXPECT_H
 
-#include "core/kernel.h"
+#include "core/pruning.h"
 #include "diagnostics/verify/table.h"
 #include "dist/matrix/sink.h"
 

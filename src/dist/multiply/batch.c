@@ -41,7 +41,7 @@ static int64_t entry_limit(const rg_range *range, bool overlapped) {
         bytes / (copies(range, overlapped) * rg_entry_bytes(local->type) + entry_workspace(range));
     if (backend->kernel->max_entries > 0)
         limit = rg_least(limit, backend->kernel->max_entries);
-    int64_t top_k = prunes(range) ? range->run->chain->options.pruning.top_k : 0;
+    int64_t top_k = prunes(range) ? range->run->chain->options.finishing.pruning.top_k : 0;
     /* Parts save little where the rows are hardly longer than what is kept of them. */
     if (top_k == 0 || local->total / 3 * 2 / top_k <= local->rows)
         return limit;
@@ -72,8 +72,8 @@ static rg_status compute(rg_range *range, rg_cursor start, rg_cursor end, rg_csr
         return RG_OK;
     rg_csr kept = {0};
     rg_run_enter(range->run, RG_PHASE_PRUNE);
-    rg_status status = backend->kernel->prune(backend, range->local.type,
-                                              &range->run->chain->options.pruning, batch, &kept);
+    rg_status status = backend->kernel->prune(
+        backend, range->local.type, &range->run->chain->options.finishing.pruning, batch, &kept);
     bool replaces = status == RG_OK && kept.offsets;
     rg_csr_release(backend, replaces ? batch : &kept);
     if (replaces)

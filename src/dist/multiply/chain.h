@@ -3,8 +3,8 @@
 #define RG_DIST_MULTIPLY_CHAIN_H
 
 #include "core/clock.h"
-#include "core/kernel.h"
 #include "dist/matrix/columns.h"
+#include "dist/multiply/finishing.h"
 #include "dist/multiply/operand.h"
 #include "dist/multiply/partition.h"
 
@@ -15,7 +15,7 @@ typedef struct rg_chain_options {
     bool transpose_first, transpose_last;
     const rg_matrix *mask; /* or NULL */
     bool complement;
-    rg_pruning pruning;
+    rg_finishing finishing;
     bool reproducible;
 
     /* May be NULL. Called after each batch or long pass, with the part of this rank's rows that is

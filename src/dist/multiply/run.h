@@ -45,7 +45,8 @@ static inline void rg_run_enter(rg_run *run, rg_phase phase) {
 }
 
 static inline bool rg_run_prunes(const rg_run *run) {
-    return run->chain->options.pruning.drop || run->chain->options.pruning.top_k > 0;
+    return run->chain->options.finishing.pruning.drop ||
+           run->chain->options.finishing.pruning.top_k > 0;
 }
 
 /* Reports that the rank's first `rows` rows are done, and looks for failures elsewhere. */

@@ -1,0 +1,4 @@
+#include "core/import.h"
+#include "cpu/cpu.h"
+
+const rg_import_ops rg_cpu_import_ops = {0};

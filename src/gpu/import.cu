@@ -1,0 +1,4 @@
+#include "core/import.h"
+#include "gpu/device.h"
+
+const rg_import_ops rg_gpu_import_ops = {};
