@@ -76,6 +76,38 @@ rg_status rg_operand_repartition(rg_transport *host, rg_operand *operand, const 
     return RG_OK;
 }
 
+static rg_status place(rg_transport *transport, const rg_matrix *source, rg_type type,
+                       const rg_layout *layout, rg_operand *operand) {
+    rg_team *team = transport->team;
+    rg_transport *host = NULL;
+    rg_status status = RG_OK;
+    team->failure_agreed = false;
+    rg_operand_borrow(operand, source);
+    RG_CHECK(rg_mpi_transport_open(team, team->host, false, &host));
+    RG_CHECK(rg_operand_convert(team, operand, type));
+    if (operand->transposed)
+        RG_CHECK(rg_operand_transpose(host, operand));
+    if (layout)
+        RG_CHECK(rg_operand_repartition(host, operand, layout));
+    status = rg_operand_upload(operand, transport->backend);
+done:
+    rg_operand_drop_routes(operand);
+    if (host)
+        host->close(host);
+    return rg_conclude(team, status);
+}
+
+rg_status rg_operand_place(rg_transport *transport, const rg_matrix *source, rg_type type,
+                           const rg_layout *layout, rg_operand *operand) {
+    return place(transport, source, type, layout, operand);
+}
+
+rg_status rg_operand_place_transposed(rg_transport *transport, const rg_matrix *source,
+                                      rg_type type, const rg_layout *layout, rg_operand *operand) {
+    operand->transposed = true;
+    return place(transport, source, type, layout, operand);
+}
+
 void rg_operand_drop_routes(rg_operand *operand) {
     while (operand->route_count > 0)
         rg_route_release(&operand->routes[--operand->route_count]);

@@ -23,6 +23,15 @@ static inline const rg_matrix *rg_operand_matrix(const rg_operand *operand) {
     return &(operand->twin ? operand->twin : operand)->matrix;
 }
 
+/* Collective, and the ranks have agreed on what they return. Make operand->matrix `source`, or its
+ * transpose, in the transport's backend, with that type and layout. A NULL layout is the source's,
+ * or an even one for a transpose. What needs no change is borrowed, so `source` must outlast the
+ * operand. The operand starts zeroed; release it even on failure. */
+rg_status rg_operand_place(rg_transport *transport, const rg_matrix *source, rg_type type,
+                           const rg_layout *layout, rg_operand *operand);
+rg_status rg_operand_place_transposed(rg_transport *transport, const rg_matrix *source,
+                                      rg_type type, const rg_layout *layout, rg_operand *operand);
+
 /* Lets go of the matrix and borrows another. */
 void rg_operand_borrow(rg_operand *operand, const rg_matrix *matrix);
 
