@@ -6,6 +6,9 @@
 
 RG_BEGIN_C
 
+/* What to keep of a block's entries: core/pruning.h. */
+typedef struct rg_pruning rg_pruning;
+
 /* All arrays are in backend memory. Row i of C, the mask and row_class goes with row i of A. */
 typedef struct rg_spgemm {
     rg_csr a, b;
@@ -23,18 +26,16 @@ typedef struct rg_spgemm {
     rg_semiring semiring;
     bool reproducible; /* add each entry's terms in the order of A's row, rounding alike */
 
-    /* If positive, C will be pruned to this many entries a row, so the kernel may count and fill
-     * only the entries of a row that survive. */
-    int64_t top_k;
+    /* If set, the kernel's `prune` gets C next, with these rules. So a count and a fill may leave
+     * out entries that cannot survive, and may leave gaps that `prune` closes. The rules do not yet
+     * say where the diagonal is. */
+    const rg_pruning *pruning;
 
     int64_t spare_bytes; /* workspace beyond workspace_bytes that may be taken for speed */
 } rg_spgemm;
 
 /* What `count` learnt about the rows; it saves `fill` from learning it again. */
 typedef struct rg_analysis rg_analysis;
-
-/* What to keep of a block's entries: core/pruning.h. */
-typedef struct rg_pruning rg_pruning;
 
 typedef struct rg_kernel_ops {
     /* Refuses by name what this kernel cannot do. NULL if it does everything. */
@@ -62,7 +63,7 @@ typedef struct rg_kernel_ops {
     rg_status (*prune)(rg_backend *backend, rg_type type, const rg_pruning *pruning,
                        const rg_csr *c, rg_csr *kept);
 
-    /* How many entries a count left out because of top_k. NULL if it never leaves any out. */
+    /* How many entries a count left out because of `pruning`. NULL if it never leaves any out. */
     rg_status (*entries_left_out)(rg_backend *backend, const rg_analysis *analysis,
                                   int64_t *entries);
 

@@ -106,10 +106,19 @@ done:
 
 static rg_status try_spread(rg_backend *cpu, rg_backend *gpu, rg_type type, spread kind,
                             int *cases) {
-    static const rg_pruning prunings[] = {
-        {.top_k = 1},     {.top_k = 20},        {.top_k = 64},      {.top_k = 65}, {.top_k = 128},
-        {.top_k = 16384}, {.top_k = 1LL << 40}, {true, 0, 0},       {true, 3, 0},  {true, 3.9, 20},
-        {true, 1, 500},   {true, 0x1p60, 3},    {true, INFINITY, 0}};
+    static const rg_pruning prunings[] = {{.top_k = 1},
+                                          {.top_k = 20},
+                                          {.top_k = 64},
+                                          {.top_k = 65},
+                                          {.top_k = 128},
+                                          {.top_k = 16384},
+                                          {.top_k = 1LL << 40},
+                                          {.drop = true, .tolerance = 0},
+                                          {.drop = true, .tolerance = 3},
+                                          {.drop = true, .tolerance = 3.9, .top_k = 20},
+                                          {.drop = true, .tolerance = 1, .top_k = 500},
+                                          {.drop = true, .tolerance = 0x1p60, .top_k = 3},
+                                          {.drop = true, .tolerance = INFINITY}};
     rg_status status = RG_OK;
     rg_csr on_host = {0}, on_device = {0};
     RG_CHECK(make_rows(type, kind, &on_host));

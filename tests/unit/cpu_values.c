@@ -118,18 +118,20 @@ static void pruning_ranks_magnitudes(void **state) {
     check_kept(state, RG_F64, reals, (rg_pruning){.top_k = 4}, "0134");
     check_kept(state, RG_F64, reals, (rg_pruning){.top_k = 9}, "012345");
     check_kept(state, RG_F64, reals, (rg_pruning){.drop = true}, "01345");
-    check_kept(state, RG_F64, reals, (rg_pruning){true, 2, 4}, "134");
-    check_kept(state, RG_F64, reals, (rg_pruning){true, INFINITY, 0}, "3");
+    check_kept(state, RG_F64, reals, (rg_pruning){.drop = true, .tolerance = 2, .top_k = 4}, "134");
+    check_kept(state, RG_F64, reals, (rg_pruning){.drop = true, .tolerance = INFINITY}, "3");
 
     const int64_t big = INT64_C(1) << 53;
     int64_t integers[] = {big, -big - 1, 0, INT64_MIN, INT64_MAX, 1};
-    check_kept(state, RG_I64, integers, (rg_pruning){true, (double)big, 0}, "134");
+    check_kept(state, RG_I64, integers, (rg_pruning){.drop = true, .tolerance = (double)big},
+               "134");
     check_kept(state, RG_I64, integers, (rg_pruning){.top_k = 1}, "3");
 
     float pairs[] = {3, 4, 0, 5, 1, 1, 3e38F, 3e38F, 0, 0, -6, 0};
     check_kept(state, RG_C64, pairs, (rg_pruning){.top_k = 3}, "035");
-    check_kept(state, RG_BOOL, NULL, (rg_pruning){true, 0.5, 2}, "01");
-    check_kept(state, RG_BOOL, NULL, (rg_pruning){true, 1, 0}, "");
+    check_kept(state, RG_BOOL, NULL, (rg_pruning){.drop = true, .tolerance = 0.5, .top_k = 2},
+               "01");
+    check_kept(state, RG_BOOL, NULL, (rg_pruning){.drop = true, .tolerance = 1}, "");
 }
 
 static void top_k_of_a_long_row_breaks_ties_to_the_left(void **state) {

@@ -21,7 +21,7 @@ static rg_status bind(rg_range *range) {
                         .type = chain->options.type,
                         .semiring = chain->options.semiring,
                         .reproducible = chain->options.reproducible,
-                        .top_k = step->later == 0 ? chain->options.finishing.pruning.top_k : 0};
+                        .pruning = rg_kernel_pruning(&chain->options.finishing, step->later == 0)};
     if (chain->mask && step->later == 0) {
         spgemm.complement = chain->options.complement;
         RG_TRY(rg_csr_view(chain->backend, &chain->mask->matrix.block, range->first_row,

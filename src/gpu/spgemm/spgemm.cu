@@ -3,6 +3,7 @@
  * The host waits twice: for the counting bins, and in the caller's scan for the size of C. The
  * filling bins are posted before that scan, so they cost no wait of their own. */
 #include "core/memory.h"
+#include "core/pruning.h"
 #include "gpu/spgemm/schedule.cuh"
 
 #include <algorithm>
@@ -164,7 +165,9 @@ rg_status start_analysis(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis *anal
     args.geometry = geometry_of(gpu, spgemm->type, spgemm->b.cols);
     args.geometry.in_order = spgemm->reproducible;
     args.geometry.within_mask = spgemm->mask.offsets && !spgemm->complement;
-    args.top_k = spgemm->top_k <= MOST_SELECTED && spgemm->type != RG_BOOL ? int(spgemm->top_k) : 0;
+    const rg_pruning *pruning = spgemm->pruning;
+    int64_t k = pruning && pruning->keep == RG_KEEP_MAGNITUDE ? rg_pruning_shortlist(pruning) : 0;
+    args.top_k = k <= MOST_SELECTED && spgemm->type != RG_BOOL ? int(k) : 0;
     double mean_b_row = double(spgemm->b.nnz) / double(std::max<int64_t>(spgemm->b.rows, 1));
     double guessed_products = mean_b_row * double(spgemm->a.nnz);
     /* Popular rows of B tend to be long, so the guess tends to be low. */
