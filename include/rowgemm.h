@@ -160,9 +160,10 @@ typedef struct rowgemm_csr {
 rowgemm_status rowgemm_matrix_from_csr(rowgemm_context *context, const rowgemm_csr *csr,
                                        rowgemm_matrix **matrix);
 
-/* Collective. As rowgemm_matrix_from_csr, but if the rows are sorted and distinct, the matrix uses
- * the caller's values, and any 64-bit offsets and 32-bit columns, where they lie. They must outlast
- * it. The caller may change the values, and so do calls that change the matrix in place. */
+/* Collective. As rowgemm_matrix_from_csr, but the matrix uses the caller's values, and any 64-bit
+ * offsets and 32-bit columns, where they lie. They must outlast it. The caller may change the
+ * values, and so do calls that change the matrix in place. ROWGEMM_UNSUPPORTED says that they need
+ * a copy: a row is unsorted or has duplicates, or device values are not aligned to their size. */
 rowgemm_status rowgemm_matrix_borrow_csr(rowgemm_context *context, const rowgemm_csr *csr,
                                          rowgemm_matrix **matrix);
 

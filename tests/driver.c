@@ -4,8 +4,8 @@
  *
  * It reads jobs.json and the arrays in inputs.bin there. Each rank appends a line for each job to
  * RANK.jsonl, and its blocks of the results to RANK.bin. */
+#include "api/handles.h"
 #include "hooks/hooks.h"
-#include "rowgemm.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -23,6 +23,7 @@ enum { MAX_OPERANDS = 8 };
 
 static int rank;
 static char *inputs;
+static size_t input_bytes;
 static FILE *records, *blocks;
 static rowgemm_context *context;
 static json_t *warnings; /* since the latest result */
@@ -56,44 +57,42 @@ static bool flag(const json_t *object, const char *key) {
     return json_is_true(json_object_get(object, key));
 }
 
-static rowgemm_csr host_block(const json_t *spec) {
-    const json_t *block = json_array_get(spec, (size_t)rank);
-    return (rowgemm_csr){.rows = whole(block, "rows"),
-                         .cols = whole(block, "cols"),
-                         .offsets = inputs + whole(block, "offsets"),
-                         .columns = inputs + whole(block, "columns"),
-                         .values = inputs + whole(block, "values"),
-                         .type = text(block, "type"),
-                         .offset_bytes = (int)whole(block, "offset_bytes"),
-                         .column_bytes = (int)whole(block, "column_bytes")};
+/* The inputs on the GPU, if there is one, outside any budget. They stay until the process ends. */
+static char *device_inputs(void) {
+    static void *copy;
+    rg_backend *backend = context->backend;
+    const rg_memory_ops *memory = backend->memory;
+    if (backend->on_device && !copy)
+        require(memory->allocate_exportable(backend, input_bytes + 1, &copy) == RG_OK &&
+                    memory->upload(backend, copy, inputs, input_bytes) == RG_OK &&
+                    memory->finish(backend) == RG_OK,
+                rg_message());
+    return backend->on_device ? copy : inputs;
 }
 
-/* A copy that the library put on the device stands in for a caller's device arrays. */
-static rowgemm_status stage_on_device(rowgemm_csr *csr, rowgemm_matrix **holder) {
-    rowgemm_matrix *host = NULL;
-    TRY(rowgemm_matrix_from_csr(context, csr, &host));
-    rowgemm_status status = rowgemm_matrix_copy(host, ROWGEMM_DEVICE, holder);
-    rowgemm_matrix_destroy(host);
-    TRY(status);
-    rowgemm_block block = rowgemm_matrix_block(*holder);
-    *csr =
-        (rowgemm_csr){csr->rows, csr->cols, block.offsets, block.columns, block.values, csr->type,
-                      8,         4,         block.location};
-    return ROWGEMM_OK;
+static rowgemm_csr callers_block(const json_t *spec, bool on_device) {
+    const json_t *block = json_array_get(spec, (size_t)rank);
+    const char *arrays = on_device ? device_inputs() : inputs;
+    return (rowgemm_csr){.rows = whole(block, "rows"),
+                         .cols = whole(block, "cols"),
+                         .offsets = arrays + whole(block, "offsets"),
+                         .columns = arrays + whole(block, "columns"),
+                         .values = arrays + whole(block, "values"),
+                         .type = text(block, "type"),
+                         .offset_bytes = (int)whole(block, "offset_bytes"),
+                         .column_bytes = (int)whole(block, "column_bytes"),
+                         .location = on_device ? ROWGEMM_DEVICE : ROWGEMM_HOST};
 }
 
 /* Makes *matrix from a name or from arrays or, if it exists, gives it the arrays' values. */
 static rowgemm_status load(const job *work, const json_t *spec, rowgemm_matrix **matrix) {
     if (json_is_string(spec))
         return rowgemm_matrix_read(context, json_string_value(spec), matrix);
-    rowgemm_csr csr = host_block(spec);
-    rowgemm_matrix *holder = NULL;
-    if (flag(work->spec, "device"))
-        TRY(stage_on_device(&csr, &holder));
-    rowgemm_status status = *matrix ? rowgemm_matrix_set_values(*matrix, csr.values, csr.location)
+    rowgemm_csr csr = callers_block(spec, flag(work->spec, "device"));
+    if (*matrix)
+        return rowgemm_matrix_set_values(*matrix, csr.values, csr.location);
+    return flag(work->spec, "lend") ? rowgemm_matrix_borrow_csr(context, &csr, matrix)
                                     : rowgemm_matrix_from_csr(context, &csr, matrix);
-    rowgemm_matrix_destroy(holder);
-    return status;
 }
 
 static rowgemm_status load_operands(job *work, const json_t *specs) {
@@ -273,10 +272,10 @@ static rowgemm_options *make_options(json_t *values) {
 static void open_files(void) {
     FILE *file = fopen("inputs.bin", "rb");
     require(file && fseek(file, 0, SEEK_END) == 0, "cannot open inputs.bin");
-    size_t bytes = (size_t)ftell(file);
+    input_bytes = (size_t)ftell(file);
     rewind(file);
-    inputs = malloc(bytes + 1);
-    require(inputs && fread(inputs, 1, bytes, file) == bytes && fclose(file) == 0,
+    inputs = malloc(input_bytes + 1);
+    require(inputs && fread(inputs, 1, input_bytes, file) == input_bytes && fclose(file) == 0,
             "cannot read inputs.bin");
     char name[32];
     (void)snprintf(name, sizeof name, "%d.jsonl", rank);

@@ -43,6 +43,33 @@ static double multiplied(rowgemm_product *product) {
     return value;
 }
 
+static void test_lent_arrays(void) {
+    int64_t offsets[] = {0, 1};
+    int32_t column = rank;
+    double value = 2;
+    rowgemm_csr csr = {1, 2, offsets, &column, &value, "f64", 8, 4, ROWGEMM_HOST};
+    rowgemm_matrix *lent = NULL, *c = NULL;
+    rowgemm_product *product = NULL;
+    OK(rowgemm_matrix_borrow_csr(context, &csr, &lent));
+    rowgemm_block block = rowgemm_matrix_block(lent);
+    EXPECT(block.offsets == offsets && block.columns == &column && block.values == &value);
+    value = 3;
+    OK(rowgemm_multiply(lent, lent, NULL, &c));
+    EXPECT(value_at(c, 0) == 9);
+    OK(rowgemm_matrix_set_values(lent, (double[]){4}, ROWGEMM_HOST));
+    EXPECT(value == 4);
+
+    /* A product outlasts the loan. */
+    rowgemm_options *options = option("verify", "true");
+    OK(rowgemm_prepare(2, PAIR(c, c), lent, options, &product));
+    rowgemm_matrix_destroy(lent);
+    offsets[1] = 0;
+    EXPECT(multiplied(product) == 81);
+    rowgemm_product_destroy(product);
+    rowgemm_options_destroy(options);
+    rowgemm_matrix_destroy(c);
+}
+
 static void test_order_of_new_values(void) {
     static const double orders[][4] = {
         {1e16, -1e16, 1, 7}, {1, 1e16, -1e16, 7}, {-1e16, 1, 1e16, 7}};
@@ -210,6 +237,7 @@ int main(int argc, char **argv) {
     rowgemm_options *options = option("backend", argv[1]);
     OK(rowgemm_context_create(MPI_COMM_WORLD, NULL, options, &context));
     backends = rowgemm_context_setup(context)->device >= 0 ? ROWGEMM_DEVICE : ROWGEMM_HOST;
+    test_lent_arrays();
     test_order_of_new_values();
     test_prepared_products_keep_their_values();
     test_a_plans_result(NULL);

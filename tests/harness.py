@@ -60,6 +60,7 @@ class Job:
     shares: Optional[list] = None  # the ranks' shares of each matrix's rows; default equal
     replays: Optional[list] = None  # makes a plan, and multiplies each of these operand lists
     set_values: bool = False  # replays update the planned operands instead of making new ones
+    lend: bool = False  # the arrays go through rowgemm_matrix_borrow_csr
     fails: Optional[tuple] = None  # the Status, and a part of the message, that check expects
 
 
@@ -146,6 +147,7 @@ class Inputs:
             "context": {name: options[name] for name in CONTEXT_OPTIONS if name in options},
             "limits": ",".join(f"{name}={value}" for name, value in job.limits.items()),
             "device": job.via == "device",
+            "lend": job.lend,
             "keep": job.via != "count",
             "set_values": job.set_values,
         }

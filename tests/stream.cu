@@ -73,6 +73,13 @@ int main(int argc, char **argv) {
     make_shift<<<1, ROWS, 0, stream>>>(offsets, columns, values, 3);
     EXPECT(rowgemm_matrix_set_values(a, values, ROWGEMM_DEVICE) == ROWGEMM_OK);
     expect_square(a, 3);
+    rowgemm_matrix_destroy(a);
+    EXPECT(rowgemm_matrix_borrow_csr(context, &csr, &a) == ROWGEMM_OK);
+    make_shift<<<1, ROWS, 0, stream>>>(offsets, columns, values, 4);
+    expect_square(a, 4);
+    rowgemm_matrix *misaligned = nullptr;
+    csr.values = reinterpret_cast<float *>(values) + 1;
+    EXPECT(rowgemm_matrix_borrow_csr(context, &csr, &misaligned) == ROWGEMM_UNSUPPORTED);
 
     rowgemm_matrix_destroy(a);
     rowgemm_context_destroy(context);

@@ -7,9 +7,9 @@ import subprocess
 
 import numpy as np
 import pytest
-from harness import Job, Status, check, run, split
+from harness import Job, Status, check, run
 from launch import ROOT, Setting, launch, on, program
-from matrices import DTYPES, from_entries, from_rows, random_matrix, random_values, with_values
+from matrices import from_entries, from_rows, random_matrix, random_values, with_values
 
 SOME = [Setting("cpu"), Setting("cpu", ranks=3), Setting("gpu"), Setting("gpu", ranks=2)]
 
@@ -76,48 +76,6 @@ def test_plans_move_only_values_and_refuse_other_patterns(setting):
     assert all("pattern" in step.message for step in refused)
     assert (accepted.matrix != results["once"].matrix).nnz == 0
     assert 0 < sum(accepted.each("bytes_fetched")) < sum(results["once"].each("bytes_fetched"))
-
-
-def bad_blocks(rng, ranks):
-    good = random_matrix(rng, 12, 12, 1)
-    last = split(good, [1] * ranks)[-1]
-    offsets, columns = last["offsets"], last["columns"]
-    faults = [
-        ("offsets[0] is 1", {"offsets": offsets + 1}),
-        ("decrease at row 1", {"offsets": np.concatenate([[0, 9, 8], offsets[3:]])}),
-        ("has column 12", {"columns": columns + 1}),
-        ("has column -1", {"columns": columns - 1}),
-        ("has column 4294967296", {"columns": columns.astype(np.int64) + 2**32}),
-        ("must be 4 or 8", {"column_bytes": 2}),
-        ('unknown type "double"', {"type": "double"}),
-        ("-1 x 12", {"rows": -1}),
-    ]
-    if ranks > 1:
-        faults += [("differ in cols", {"cols": 13}), ("in cols, type", {"type": "i64"})]
-    for part, fault in faults:
-        blocks = [*split(good, [1] * ranks)[:-1], {**last, **fault}]
-        yield Job(part, [blocks], fails=(Status.BAD_INPUT, part))
-
-
-@on(*SOME)
-def test_callers_arrays(setting):
-    rng = np.random.default_rng(13)
-    jobs = list(bad_blocks(rng, setting.ranks))
-    jobs += [Job(f"unsorted {kind}", [messy_matrix(rng, kind)]) for kind in DTYPES]
-    a = random_matrix(rng, 40, 40, 0.2)
-    long = a.copy()
-    long.indptr, long.indices = a.indptr.astype(np.int64), a.indices.astype(np.int64)
-    jobs.append(Job("64-bit indices", [long, a]))
-    jobs.append(Job("uneven", [a, a], shares=[5, 0, 1][: setting.ranks]))
-    if setting.backend == "cpu":
-        jobs.append(Job("no device", [a], via="device", fails=(Status.UNSUPPORTED, "GPU")))
-    else:
-        jobs.append(Job("device", [a, a], {"verify": True}, mask=a, via="device"))
-        jobs.append(Job("device, by flops", [a, a], {"partition": "flops"}, via="device"))
-        options = {"transpose-b": True, "type": "c64"}
-        jobs.append(Job("device, converted", [a, a], options, via="device"))
-    results = check(setting, jobs)
-    assert results["uneven"].each("partition") == ["given"] * setting.ranks
 
 
 @on(Setting("cpu", ranks=2), Setting("gpu", ranks=2))

@@ -5,6 +5,7 @@
 #include "api/options.h"
 #include "core/clock.h"
 #include "dist/comm/transport.h"
+#include "dist/matrix/import.h"
 #include "io/read.h"
 #include "io/write.h"
 
@@ -43,16 +44,10 @@ struct rowgemm_context {
 /* A matrix's arrays, which prepared products share with its handle until that changes them. */
 typedef struct rg_storage {
     rg_matrix matrix;
+    rg_lent lent;
     int references;
     bool spoiled; /* it is shared and may have been written, as there was no memory for a copy */
 } rg_storage;
-
-/* The order of the caller's entries. Zeros if they came sorted and distinct. */
-typedef struct rg_given_order {
-    int64_t count;
-    int64_t *offsets; /* of the caller's rows */
-    int64_t *slots;   /* where each entry is stored */
-} rg_given_order;
 
 struct rowgemm_matrix {
     rowgemm_context *context;

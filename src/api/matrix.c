@@ -37,22 +37,6 @@ rg_status rg_home_at(rowgemm_context *context, rowgemm_location location, rg_bac
     return RG_OK;
 }
 
-static rg_status copy_given_order(const rowgemm_matrix *matrix, rg_given_order *copy) {
-    const rg_given_order *given = &matrix->given;
-    int64_t offsets = matrix->storage->matrix.block.rows + 1;
-    if (!given->slots)
-        return RG_OK;
-    const char *what = "the order of the entries";
-    copy->count = given->count;
-    RG_TRY(rg_host_clone(offsets, sizeof(int64_t), given->offsets, &copy->offsets, what));
-    return rg_host_clone(given->count, sizeof(int64_t), given->slots, &copy->slots, what);
-}
-
-static void release_given_order(rg_given_order *given) {
-    free(given->offsets);
-    free(given->slots);
-}
-
 rowgemm_status rowgemm_matrix_copy(const rowgemm_matrix *matrix, rowgemm_location location,
                                    rowgemm_matrix **copy) {
     if (copy)
@@ -68,9 +52,9 @@ rowgemm_status rowgemm_matrix_copy(const rowgemm_matrix *matrix, rowgemm_locatio
     rg_given_order given = {0};
     rg_status status = rg_home_at(context, location, &home);
     if (status == RG_OK)
-        status = copy_given_order(matrix, &given);
-    if (status == RG_OK)
         status = rg_matrix_copy(&matrix->storage->matrix, home, &copied);
+    if (status == RG_OK)
+        status = rg_given_order_copy(&matrix->given, home, context->team.host, &given);
     if (status == RG_OK)
         status = home->memory->finish(home);
     status = rg_matrix_wrap(context, status, &copied, copy);
@@ -78,7 +62,7 @@ rowgemm_status rowgemm_matrix_copy(const rowgemm_matrix *matrix, rowgemm_locatio
         (*copy)->caller_split = matrix->caller_split;
         (*copy)->given = given;
     } else {
-        release_given_order(&given);
+        rg_given_order_release(&given);
     }
     return rg_outcome(context, status);
 }
@@ -87,7 +71,7 @@ void rowgemm_matrix_destroy(rowgemm_matrix *matrix) {
     if (!matrix || matrix->of_plan)
         return;
     rg_storage_release(matrix->storage);
-    release_given_order(&matrix->given);
+    rg_given_order_release(&matrix->given);
     rg_context_release(matrix->context);
     free(matrix);
 }

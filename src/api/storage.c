@@ -21,8 +21,9 @@ static rg_status duplicate(const rowgemm_matrix *matrix, rg_storage **result) {
 }
 
 rg_status rg_storage_keep(const rowgemm_matrix *matrix, bool pattern_only, rg_storage **kept) {
-    /* Nothing would announce a change to these. */
-    if (matrix->of_plan || (matrix->exposed && !pattern_only))
+    /* Nothing would announce a change to these, or the end of lent arrays. */
+    rg_lent lent = matrix->storage->lent;
+    if (matrix->of_plan || lent.offsets || lent.columns || (matrix->exposed && !pattern_only))
         return duplicate(matrix, kept);
     *kept = matrix->storage;
     matrix->storage->references++;
@@ -32,7 +33,7 @@ rg_status rg_storage_keep(const rowgemm_matrix *matrix, bool pattern_only, rg_st
 void rg_storage_release(rg_storage *storage) {
     if (!storage || --storage->references > 0)
         return;
-    rg_matrix_release(&storage->matrix);
+    rg_matrix_release_own(&storage->matrix, storage->lent);
     free(storage);
 }
 
