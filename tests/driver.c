@@ -205,6 +205,52 @@ static rowgemm_status run_plan(job *work, const json_t *replays) {
     return ROWGEMM_OK;
 }
 
+static const double *factor_of(const json_t *call, const char *key, double parts[2]) {
+    json_t *pair = json_object_get(call, key);
+    return pair && json_unpack(pair, "[FF]", &parts[0], &parts[1]) == 0 ? parts : NULL;
+}
+
+static rowgemm_matrix *vector_of(const job *work, const json_t *call, const char *key) {
+    return json_object_get(call, key) ? work->operands[whole(call, key)] : NULL;
+}
+
+/* Leaves `c` NULL if the call changes its first operand. */
+static rowgemm_status make_call(job *work, const json_t *call, rowgemm_matrix **c) {
+    const char *name = text(call, "name");
+    rowgemm_matrix *a = work->operands[0], *b = work->operands[1];
+    rowgemm_matrix *rows = vector_of(work, call, "rows"), *cols = vector_of(work, call, "cols");
+    double alpha[2], beta[2];
+    if (strcmp(name, "add") == 0)
+        return rowgemm_add(factor_of(call, "alpha", alpha), a, factor_of(call, "beta", beta), b,
+                           work->options, c);
+    if (strcmp(name, "multiply_elements") == 0)
+        return rowgemm_multiply_elements(a, b, work->options, c);
+    if (strcmp(name, "select") == 0)
+        return rowgemm_select(a, work->options, c);
+    if (strcmp(name, "reduce_rows") == 0)
+        return rowgemm_reduce_rows(a, text(call, "reduction"), work->options, c);
+    if (strcmp(name, "scale") == 0)
+        return rowgemm_scale(a, rows, cols);
+    if (strcmp(name, "power") == 0)
+        return rowgemm_power(a, json_number_value(json_object_get(call, "exponent")));
+    require(strcmp(name, "product_set_scaling") == 0, "unknown call");
+    rowgemm_product *product = NULL;
+    TRY(rowgemm_prepare(2, work->operands, work->mask, work->options, &product));
+    rowgemm_status status = rowgemm_product_set_scaling(product, rows, cols);
+    if (status == ROWGEMM_OK)
+        status = rowgemm_product_multiply(product, c);
+    rowgemm_product_destroy(product);
+    return status;
+}
+
+static rowgemm_status run_call(job *work, const json_t *call) {
+    rowgemm_matrix *c = NULL;
+    TRY(make_call(work, call, &c));
+    put_result(work, ROWGEMM_OK, c ? c : work->operands[0]);
+    rowgemm_matrix_destroy(c);
+    return ROWGEMM_OK;
+}
+
 /* One operand is converted; more are multiplied. */
 static rowgemm_status run(job *work) {
     const char *output = text(work->spec, "output");
@@ -215,6 +261,8 @@ static rowgemm_status run(job *work) {
         TRY(load(work, mask, &work->mask));
     if (replays)
         return run_plan(work, replays);
+    if (json_object_get(work->spec, "call"))
+        return run_call(work, json_object_get(work->spec, "call"));
 
     bool kept = !output && flag(work->spec, "keep");
     rowgemm_matrix *c = NULL;

@@ -43,6 +43,35 @@ static double multiplied(rowgemm_product *product) {
     return value;
 }
 
+static void test_changes_in_place_spare_prepared_products(void) {
+    rowgemm_matrix *given = diagonal(2), *a = NULL, *vector = NULL;
+    rowgemm_product *product = NULL;
+    OK(rowgemm_select(given, NULL, &a)); /* in backend memory, which a product shares */
+    OK(rowgemm_reduce_rows(a, "sum", NULL, &vector));
+    OK(rowgemm_prepare(2, PAIR(a, a), NULL, NULL, &product));
+    OK(rowgemm_power(a, 3));
+    EXPECT(value_at(a, 0) == 8 && multiplied(product) == 4);
+    rowgemm_product_destroy(product);
+
+    OK(rowgemm_prepare(2, PAIR(a, a), NULL, NULL, &product));
+    OK(rowgemm_scale(a, vector, vector));
+    EXPECT(value_at(a, 0) == 32 && multiplied(product) == 64);
+    OK(rowgemm_product_set_scaling(product, vector, NULL));
+    OK(rowgemm_scale(vector, vector, NULL));
+    EXPECT(value_at(vector, 0) == 4 && multiplied(product) == 128 && multiplied(product) == 128);
+    REFUSED(rowgemm_product_set_scaling(product, NULL, a), "must be 2 x 1, not 2 x 2");
+    EXPECT(multiplied(product) == 128);
+    OK(rowgemm_product_set_scaling(product, NULL, NULL));
+    EXPECT(multiplied(product) == 64);
+    REFUSED(rowgemm_power(a, rank + 2), "differ");
+    REFUSED(rowgemm_scale(a, rank ? vector : NULL, NULL), "differ");
+    EXPECT(value_at(a, 0) == 32);
+    rowgemm_product_destroy(product);
+    rowgemm_matrix_destroy(vector);
+    rowgemm_matrix_destroy(a);
+    rowgemm_matrix_destroy(given);
+}
+
 static void test_lent_arrays(void) {
     int64_t offsets[] = {0, 1};
     int32_t column = rank;
@@ -238,6 +267,7 @@ int main(int argc, char **argv) {
     OK(rowgemm_context_create(MPI_COMM_WORLD, NULL, options, &context));
     backends = rowgemm_context_setup(context)->device >= 0 ? ROWGEMM_DEVICE : ROWGEMM_HOST;
     test_lent_arrays();
+    test_changes_in_place_spare_prepared_products();
     test_order_of_new_values();
     test_prepared_products_keep_their_values();
     test_a_plans_result(NULL);

@@ -62,6 +62,8 @@ class Job:
     set_values: bool = False  # replays update the planned operands instead of making new ones
     lend: bool = False  # the arrays go through rowgemm_matrix_borrow_csr
     fails: Optional[tuple] = None  # the Status, and a part of the message, that check expects
+    call: Optional[dict] = None  # an element-wise call and its arguments: see make_call in driver.c
+    expected: Optional[tuple] = None  # a matrix and its rounding bound, in place of the reference's
 
 
 @dataclass
@@ -155,6 +157,8 @@ class Inputs:
             spec["mask"] = self.matrix(job.mask, job)
         if job.output or job.via == "file":
             spec["output"] = str(job.output or self.folder / f"out{number}.h5")
+        if job.call:
+            spec["call"] = job.call
         if job.replays:
             spec["replays"] = [[self.matrix(m, job) for m in each] for each in job.replays]
         return spec
@@ -263,6 +267,8 @@ def problem_with(setting, job, operands, result):
         return f"it ran on {result.backend}"
     if setting.ranks > 1 and result.transport != job.options.get("transport", setting.transport):
         return f"it ran over {result.transport}"
+    if job.expected:
+        return reference.difference(result.matrix, *job.expected)
     if len(operands) == 1:
         return reference.difference(result.matrix, reference.canonical(operands[0]))
     expected, bound = reference.product(operands, job.mask, job.options)
@@ -282,7 +288,8 @@ def check(setting, jobs, **how):
     results, problems = run(setting, jobs, **how), []
     for job in jobs:
         result = results[job.name]
-        for operands, step in zip(job.replays or [job.operands], result.replays or [result]):
+        steps = (job.replays and result.replays) or [result]
+        for operands, step in zip(job.replays or [job.operands], steps):
             problem = problem_with(setting, job, operands, step)
             if problem:
                 problems.append(f"{job.name} {job.options or ''}: {problem}")

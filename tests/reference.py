@@ -109,19 +109,27 @@ def magnitudes(values):
     return abs(values).astype(float if values.dtype.kind == "f" else np.uint64)
 
 
-def survivors(c, mask, options):
-    """Which entries pass the mask, then drop, then top-k."""
-    keep = np.ones(c.nnz, bool)
-    if mask is not None:
-        keep = np.isin(places(c), places(mask)) != bool(options.get("complement"))
-    size = magnitudes(c.data)
+def ranks_of(values, keep):
+    """Whole numbers in the order that top-k ranks by, with NaN first."""
+    size = magnitudes(values) if keep == "magnitude" else values
+    rank = np.unique(size, return_inverse=True)[1] * (-1 if keep == "smallest" else 1)
+    return np.where(np.isnan(size), len(values), rank)
+
+
+def selected(c, columns, options, keep=True):
+    """Which of the entries in `keep` pass the tests, and then top-k. `columns` are global."""
+    rows = row_of_each_entry(c)
+    in_part = {"lower": columns <= rows, "upper": columns >= rows, "diagonal": columns == rows}
+    keep = keep & in_part.get(options.get("part"), np.ones(c.nnz, bool))
+    if options.get("no-diagonal"):
+        keep &= columns != rows
     if "drop" in options:
-        keep &= ~(size <= float(options["drop"]))
+        keep &= ~(magnitudes(c.data) <= float(options["drop"]))
+    if "at-least" in options:
+        keep &= ~(c.data.astype(np.longdouble) < float(options["at-least"]))
     if "top-k" in options:
-        rank = np.unique(size, return_inverse=True)[1]
-        rank[np.isnan(size)] = c.nnz
-        rows = row_of_each_entry(c)
-        order = np.lexsort((c.indices, -rank, ~keep, rows))
+        rank = ranks_of(c.data, options.get("keep", "magnitude"))
+        order = np.lexsort((columns, -rank, ~keep, rows))
         keep[order[np.arange(c.nnz) - c.indptr[rows] >= int(options["top-k"])]] = False
     return keep
 
@@ -150,7 +158,10 @@ def product(operands, mask=None, options=None):
         labels, narrow = without_empty_columns([ready[-1], *([] if mask is None else [mask])])
         ready[-1] = narrow[0]
         c = chain(ready, semiring)
-        keep = survivors(c, None if mask is None else narrow[1], options)
+        keep = True
+        if mask is not None:
+            keep = np.isin(places(c), places(narrow[1])) != bool(options.get("complement"))
+        keep = selected(c, labels[c.indices], options, keep)
         bound = rounding_bound(ready, semiring, c)[keep]
     rows = row_of_each_entry(c)[keep]
     return from_entries(rows, labels[c.indices[keep]], c.data[keep], shape), bound

@@ -33,7 +33,7 @@ struct rowgemm_options {
     int part;        /* rg_part */
     bool no_diagonal;
     double power;  /* 1 if not set */
-    int normalize; /* none, sum, max, 1-norm, 2-norm */
+    int normalize; /* rg_reduction */
 
     int location; /* host, backend */
     int format;   /* binsparse, mtx, anndata */

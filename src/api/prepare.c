@@ -4,6 +4,7 @@
 #include "core/memory.h"
 #include "dist/matrix/convert.h"
 #include "dist/multiply/place.h"
+#include "dist/multiply/scaling.h"
 #include "gpu/gpu.h"
 
 #include <stdlib.h>
@@ -33,7 +34,7 @@ rg_status rg_chain_options_for(rowgemm_context *context, const rg_matrix *const 
     };
     if (options->type == RG_AUTO)
         RG_TRY(rg_automatic_type(&context->team, operands, count, how->semiring, &how->type));
-    return rg_finishing_for(options, how->type, &how->finishing);
+    return rg_finishing_for(&context->team, options, how->type, &how->finishing);
 }
 
 rowgemm_context *rg_context_of(int count, rowgemm_matrix *const operands[],
@@ -162,6 +163,8 @@ rowgemm_status rowgemm_prepare(int count, rowgemm_matrix *const operands[], rowg
 void rowgemm_product_destroy(rowgemm_product *product) {
     if (!product)
         return;
+    if (product->chain)
+        rg_scaling_release(product->context->backend, &product->chain->options.finishing.scaling);
     rg_chain_release(product->chain);
     for (int i = 0; product->kept && i <= product->count; i++)
         rg_storage_release(product->kept[i]);

@@ -13,6 +13,16 @@
 #define RG_CLONED
 #endif
 
+/* Calls function(type, ...) with a constant type, so that each gets a loop of its own. */
+#define RG_WITH_TYPE(type, function, ...)                                                          \
+    ((type) == RG_F64    ? function(RG_F64, __VA_ARGS__)                                           \
+     : (type) == RG_F32  ? function(RG_F32, __VA_ARGS__)                                           \
+     : (type) == RG_C64  ? function(RG_C64, __VA_ARGS__)                                           \
+     : (type) == RG_C128 ? function(RG_C128, __VA_ARGS__)                                          \
+     : (type) == RG_I64  ? function(RG_I64, __VA_ARGS__)                                           \
+     : (type) == RG_U64  ? function(RG_U64, __VA_ARGS__)                                           \
+                         : function(RG_BOOL, __VA_ARGS__))
+
 #define RG_GOLDEN_RATIO 2654435769U /* its fraction, times 2^32 */
 
 /* Fewer steps than this are done before a team of threads has woken. */

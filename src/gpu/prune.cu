@@ -1,12 +1,27 @@
-/* Drop and top-k: find each row's kept length, scan, then copy the survivors. A warp takes a row
- * and a block a long one. Without a drop the lengths need no values, which are then read once. */
+/* Top-k: find each row's kept length, scan, then copy the survivors. A warp takes a row and a block
+ * a long one, and a giant one is first cut into pieces. The other rules are in sieve.cu. */
 #include "core/block.h"
-#include "core/pruning.h"
+#include "core/sieve.h"
+#include "gpu/entries.cuh"
 #include "gpu/prune_select.cuh"
+#include "gpu/sieve.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace rg::prune {
+
+/* A value that ranks with its sign. */
+template <class Number, rg_type TYPE, rg_keep KEEP>
+struct Signed {
+    Number number;
+};
+
+template <class Number, rg_type TYPE, rg_keep KEEP>
+__device__ Key key_of(Signed<Number, TYPE, KEEP> value) {
+    return rg_rank_key(TYPE, KEEP, rg_load(TYPE, &value.number, 0));
+}
+
 namespace {
 
 constexpr int warp_kernel_threads = 128;
@@ -17,10 +32,18 @@ constexpr int resident_threads = 1024; /* a multiprocessor needs this many to hi
 /* Each list of rows starts with its length. Rows of up to `held` entries are in neither. */
 struct Args {
     rg_csr c, kept;
-    int k; /* INT32_MAX keeps all */
-    Key dropped;
+    int k;
     int32_t *medium_rows, *long_rows;
 };
+
+/* What is left of a giant row's pieces is at most a sixteenth of it. */
+__host__ __device__ int64_t piece_length(int k) {
+    return k > longest_for_warp / 8 ? 16 * int64_t(k) : 2 * longest_for_warp;
+}
+
+__host__ __device__ int64_t longest_for_block(int k) {
+    return 4 * piece_length(k);
+}
 
 __device__ int warp_in_block() {
     return int(threadIdx.x / WARP);
@@ -46,22 +69,23 @@ struct Counts {
     int above, equal;
 };
 
-/* May stop once `enough` keys are above the bar. */
 template <class Value>
-__device__ Counts count_keys(Span<Value> span, Key bar, int enough) {
+__device__ Counts count_keys(Span<Value> span, Key bar) {
     Counts counts{0, 0};
     for_each_key<WARP>(span, [&](Key key, unsigned, bool present) {
         counts.above += __popc(Warp::ballot(present && key > bar));
         counts.equal += __popc(Warp::ballot(present && key == bar));
-        return counts.above < enough;
+        return true;
     });
     return counts;
 }
 
-__global__ void list_rows(Args args) {
+__global__ void list_rows(Args args, int64_t *has_giant) {
     for (int64_t i = thread_index(); i < args.c.rows; i += threads_in_grid()) {
         const int64_t length = args.c.offsets[i + 1] - args.c.offsets[i];
         args.kept.offsets[i] = min(length, int64_t(args.k));
+        if (length > longest_for_block(args.k))
+            *has_giant = true;
         if (length > longest_for_warp)
             args.long_rows[1 + atomicAdd(args.long_rows, 1)] = int32_t(i);
         else if (length > held)
@@ -69,45 +93,8 @@ __global__ void list_rows(Args args) {
     }
 }
 
-template <class Value>
-__global__ void count_by_warp(Args args) {
-    for (int64_t i = thread_index() / WARP; i < args.c.rows; i += threads_in_grid() / WARP) {
-        const auto row = Span<Value>::row(args.c, i);
-        if (row.length > longest_for_warp)
-            continue;
-        const int above = count_keys(row, args.dropped, args.k).above;
-        if (Warp::lane() == 0)
-            args.kept.offsets[i] = min(above, args.k);
-    }
-}
-
-template <class Value>
-__global__ void count_by_block(Args args) {
-    __shared__ int above[block_warps];
-    for (int at = int(blockIdx.x); at < args.long_rows[0]; at += int(gridDim.x)) {
-        const int32_t i = args.long_rows[1 + at];
-        const Counts mine = count_keys(share_of(Span<Value>::row(args.c, i)), args.dropped, args.k);
-        if (Warp::lane() == 0)
-            above[warp_in_block()] = mine.above;
-        __syncthreads();
-        if (threadIdx.x == 0) {
-            int total = 0;
-            for (int count : above)
-                total += count;
-            args.kept.offsets[i] = min(total, args.k);
-        }
-        __syncthreads();
-    }
-}
-
-/* Whether top-k cuts the row. If fewer than k entries stay, the drop alone decides; if k stay, they
- * are the best k, and all above the tolerance. */
-__device__ bool selects(const Args &args, int length, int kept_length) {
-    return kept_length == args.k && kept_length < length;
-}
-
-__device__ Cut plain_cut(const Args &args, int length, int kept_length) {
-    return kept_length == length ? Cut{0, INT32_MAX} : Cut{args.dropped, 0};
+__device__ Cut keep_all() {
+    return {0, INT32_MAX};
 }
 
 /* Copies the survivors among the first `held` entries, under the cut that `choose` makes. */
@@ -160,9 +147,9 @@ __global__ void copy_short(Args args) {
         const auto from = Span<Value>::row(args.c, i), to = Span<Value>::row(args.kept, i);
         if (from.length > held || to.length == 0)
             continue;
-        Numbering numbering{plain_cut(args, from.length, to.length)};
+        Numbering numbering{keep_all()};
         copy_held(from, to, numbering, [&](const Key(&keys)[held_per_lane]) {
-            if (selects(args, from.length, to.length))
+            if (to.length < from.length)
                 numbering.cut = cut_in_registers(keys, args.k);
         });
     }
@@ -177,14 +164,14 @@ __global__ void __launch_bounds__(warp_kernel_threads, resident_threads / warp_k
          at += threads_in_grid() / WARP) {
         const int32_t i = args.medium_rows[1 + at];
         const auto from = Span<Value>::row(args.c, i), to = Span<Value>::row(args.kept, i);
-        const bool selecting = selects(args, from.length, to.length);
+        const bool selecting = to.length < from.length;
         if (selecting && args.k <= largest_shortlist_k) {
             shortlist_of(from, 0, args.k, scratch);
             __syncwarp();
             copy_listed(from, to, scratch);
         } else {
-            const Cut cut = selecting ? cut_by_radix<WARP>(from, args.k, scratch->histogram)
-                                      : plain_cut(args, from.length, to.length);
+            const Cut cut =
+                selecting ? cut_by_radix<WARP>(from, args.k, scratch->histogram) : keep_all();
             copy_survivors(from, to, Numbering{cut});
         }
         __syncwarp();
@@ -214,7 +201,7 @@ __device__ void copy_best_of_shares(Span<Value> from, Span<Value> to, int k, Scr
 
 template <class Value>
 __device__ void copy_shares(Span<Value> from, Span<Value> to, Cut cut, Counts *counts) {
-    const Counts mine = count_keys(share_of(from), cut.bar, INT32_MAX);
+    const Counts mine = count_keys(share_of(from), cut.bar);
     if (Warp::lane() == 0)
         counts[warp_in_block()] = mine;
     __syncthreads();
@@ -235,13 +222,13 @@ __global__ void __launch_bounds__(block_threads, resident_threads / block_thread
     for (int at = int(blockIdx.x); at < args.long_rows[0]; at += int(gridDim.x)) {
         const int32_t i = args.long_rows[1 + at];
         const auto from = Span<Value>::row(args.c, i), to = Span<Value>::row(args.kept, i);
-        const bool selecting = selects(args, from.length, to.length);
+        const bool selecting = to.length < from.length;
         if (selecting && args.k <= largest_shortlist_k) {
             copy_best_of_shares(from, to, args.k, scratches);
         } else {
             const Cut cut = selecting
                                 ? cut_by_radix<block_threads>(from, args.k, scratches->histogram)
-                                : plain_cut(args, from.length, to.length);
+                                : keep_all();
             copy_shares(from, to, cut, counts);
         }
         __syncthreads();
@@ -270,72 +257,161 @@ rg_status start_list(rg_backend *backend, int64_t capacity, int32_t **list) {
 }
 
 template <class Value>
-rg_status run(rg_gpu *gpu, rg_type type, bool drop, Args &args) {
-    rg_backend *backend = &gpu->backend;
-    const rg_csr &c = args.c;
-    const int64_t most_medium_rows = most_rows_over(c, held);
-    const int64_t most_long_rows = most_rows_over(c, longest_for_warp);
-    const Grid by_thread = grid_for(gpu, c.rows / block_threads + 1, block_threads);
-    const Grid by_warp = warp_grid(gpu, c.rows);
-    const Grid by_block = grid_for(gpu, most_long_rows, block_threads);
-
-    RG_TRY(rg_alloc(backend, c.rows + 1, sizeof(int64_t), &args.kept.offsets, "the pruned rows"));
-    RG_TRY(start_list(backend, most_medium_rows, &args.medium_rows));
-    RG_TRY(start_list(backend, most_long_rows, &args.long_rows));
-    RG_TRY(launch(list_rows, by_thread, gpu->stream, args));
-    if (drop) {
-        RG_TRY(launch(count_by_block<Value>, by_block, gpu->stream, args));
-        RG_TRY(launch(count_by_warp<Value>, by_warp, gpu->stream, args));
-    }
-    RG_TRY(backend->rows->scan(backend, args.kept.offsets, c.rows, &args.kept.nnz));
-    if (args.kept.nnz == c.nnz) {
-        rg_csr_release(backend, &args.kept);
-        return RG_OK;
-    }
-    RG_TRY(rg_csr_alloc_entries(backend, type, &args.kept, "the pruned rows"));
-    if (args.kept.nnz == 0)
-        return RG_OK;
+rg_status copy_best(rg_gpu *gpu, const Args &args) {
+    const Grid by_block = grid_for(gpu, most_rows_over(args.c, longest_for_warp), block_threads);
     RG_TRY(launch(copy_long<Value>, by_block, gpu->stream, args));
-    RG_TRY(launch(copy_medium<Value>, warp_grid(gpu, most_medium_rows), gpu->stream, args));
-    return launch(copy_short<Value>, by_warp, gpu->stream, args);
+    RG_TRY(launch(copy_medium<Value>, warp_grid(gpu, most_rows_over(args.c, held)), gpu->stream,
+                  args));
+    return launch(copy_short<Value>, warp_grid(gpu, args.c.rows), gpu->stream, args);
 }
 
-rg_status run_for_type(rg_gpu *gpu, rg_type type, bool drop, Args &args) {
+using Copier = rg_status (*)(rg_gpu *, const Args &);
+
+template <class Number, rg_type TYPE>
+Copier ordered_copier(rg_keep keep) {
+    if (keep == RG_KEEP_SMALLEST)
+        return copy_best<Signed<Number, TYPE, RG_KEEP_SMALLEST>>;
+    if constexpr (TYPE != RG_U64)
+        if (keep == RG_KEEP_LARGEST)
+            return copy_best<Signed<Number, TYPE, RG_KEEP_LARGEST>>;
+    return copy_best<Number>;
+}
+
+Copier copier_for(rg_type type, rg_keep keep) {
     switch (type) {
     case RG_F32:
-        return run<float>(gpu, type, drop, args);
+        return ordered_copier<float, RG_F32>(keep);
     case RG_F64:
-        return run<double>(gpu, type, drop, args);
+        return ordered_copier<double, RG_F64>(keep);
     case RG_C64:
-        return run<float2>(gpu, type, drop, args);
+        return copy_best<float2>;
     case RG_C128:
-        return run<double2>(gpu, type, drop, args);
+        return copy_best<double2>;
     case RG_I64:
-        return run<int64_t>(gpu, type, drop, args);
+        return ordered_copier<int64_t, RG_I64>(keep);
     case RG_U64:
-        return run<uint64_t>(gpu, type, drop, args);
+        return ordered_copier<uint64_t, RG_U64>(keep);
     default:
-        return run<Pattern>(gpu, type, drop, args);
+        return copy_best<Pattern>;
     }
 }
+
+struct PieceOffsets {
+    entries::Pieces pieces;
+    int64_t *offsets;
+    __device__ void operator()(int64_t piece) const {
+        offsets[piece] = piece < pieces.count ? pieces.begin(pieces.row(piece), piece)
+                                              : pieces.block.offsets[pieces.block.rows];
+    }
+};
+
+/* A block on its way through the stages of pruning, each of which may replace it. */
+class Pruner {
+  public:
+    Pruner(rg_backend *owner, rg_type value_type, rg_keep rank, const rg_csr &c)
+        : backend(owner), type(value_type), keep(rank), block(c) {}
+    Pruner(const Pruner &) = delete;
+    Pruner &operator=(const Pruner &) = delete;
+    ~Pruner() {
+        rg_csr_release(backend, &made);
+        rg_csr_release(backend, &next);
+    }
+
+    rg_status test(const rg_pruning &rules) {
+        RG_TRY(rg_gpu_sieve(backend, type, &rules, &block, &next));
+        advance();
+        return RG_OK;
+    }
+
+    /* Does nothing for a k of 0. */
+    rg_status keep_best(int64_t k) {
+        for (bool giant = k > 0 && k < block.cols; giant;) {
+            RG_TRY(select(int(k), &giant));
+            if (giant)
+                RG_TRY(keep_best_of_pieces(int(k)));
+        }
+        return RG_OK;
+    }
+
+    /* Its offsets are NULL if every entry survived. */
+    rg_csr hand_over() { return std::exchange(made, rg_csr{}); }
+
+  private:
+    void advance() {
+        if (!next.offsets)
+            return;
+        rg_csr_release(backend, &made);
+        block = made = std::exchange(next, rg_csr{});
+    }
+
+    /* Changes nothing if it finds a giant row. */
+    rg_status select(int k, bool *giant) {
+        rg_gpu *gpu = rg_gpu_of(backend);
+        rows::Scratch<int32_t> medium_rows(backend), long_rows(backend);
+        int64_t *has_giant = rows::mailbox_of<int64_t>(backend) + 1; /* the scan has the first */
+        *has_giant = false;
+        next = {block.rows, block.cols, 0, nullptr, nullptr, nullptr};
+        RG_TRY(rg_alloc(backend, next.rows + 1, sizeof(int64_t), &next.offsets, "the pruned rows"));
+        RG_TRY(start_list(backend, most_rows_over(block, held), &medium_rows.data));
+        RG_TRY(start_list(backend, most_rows_over(block, longest_for_warp), &long_rows.data));
+        Args args{block, next, k, medium_rows.data, long_rows.data};
+        RG_TRY(launch(list_rows, grid_for(gpu, block.rows / block_threads + 1, block_threads),
+                      gpu->stream, args, has_giant));
+        RG_TRY(backend->rows->scan(backend, next.offsets, next.rows, &next.nnz));
+        *giant = *has_giant && block.rows < INT32_MAX - block.nnz / piece_length(k);
+        if (*giant || next.nnz == block.nnz) {
+            rg_csr_release(backend, &next);
+            return RG_OK;
+        }
+        RG_TRY(rg_csr_alloc_entries(backend, type, &next, "the pruned rows"));
+        args.kept = next;
+        RG_TRY(copier_for(type, keep)(gpu, args));
+        advance();
+        return RG_OK;
+    }
+
+    /* A row's best k are among the best k of its pieces, which stay in column order. */
+    rg_status keep_best_of_pieces(int k) {
+        rows::Scratch<int64_t> firsts(backend), offsets(backend);
+        entries::Pieces pieces{block, longest_for_block(k), piece_length(k), 1, nullptr, 0};
+        RG_TRY(cut_rows(backend, pieces, firsts));
+        RG_TRY(offsets.allocate(pieces.count + 1, "the pieces of long rows"));
+        RG_TRY(
+            entries::for_each_index(backend, pieces.count + 1, PieceOffsets{pieces, offsets.data}));
+        block.rows = pieces.count;
+        block.offsets = offsets.data;
+        bool giant = false;
+        RG_TRY(select(k, &giant));
+        /* The pieces of each row become one row again. */
+        made.rows = pieces.block.rows;
+        RG_TRY(backend->rows->gather(backend, offsets.data, made.offsets, pieces.firsts,
+                                     made.rows + 1, sizeof(int64_t)));
+        std::swap(made.offsets, offsets.data);
+        block = made;
+        return RG_OK;
+    }
+
+    rg_backend *backend;
+    rg_type type;
+    rg_keep keep;
+    rg_csr block;          /* the caller's, or `made` */
+    rg_csr made{}, next{}; /* owned: the latest stage's result, and the one in the making */
+};
 
 } // namespace
 } // namespace rg::prune
 
+/* Top-k goes first where it may, since it reads the block once and leaves little. */
 rg_status rg_gpu_prune(rg_backend *backend, rg_type type, const rg_pruning *pruning,
                        const rg_csr *c, rg_csr *kept) {
-    const bool drop = pruning->drop && pruning->tolerance >= 0;
-    rg::prune::Args args{};
-    args.c = *c;
-    args.kept.rows = c->rows;
-    args.kept.cols = c->cols;
-    args.k = pruning->top_k > 0 && pruning->top_k < INT32_MAX ? int(pruning->top_k) : INT32_MAX;
-    args.dropped = drop ? rg::prune::key_of_tolerance(type, pruning->tolerance) : 0;
-    const rg_status status = rg::prune::run_for_type(rg_gpu_of(backend), type, drop, args);
-    rg_release(backend, args.long_rows);
-    rg_release(backend, args.medium_rows);
-    if (status != RG_OK)
-        rg_csr_release(backend, &args.kept);
-    *kept = args.kept;
-    return status;
+    *kept = {};
+    rg::prune::Pruner pruner(backend, type, pruning->keep, *c);
+    const int64_t shortlist = rg_pruning_shortlist(pruning);
+    RG_TRY(pruner.keep_best(shortlist));
+    if (rg_pruning_tests(pruning))
+        RG_TRY(pruner.test(*pruning));
+    if (shortlist != pruning->top_k)
+        RG_TRY(pruner.keep_best(pruning->top_k));
+    *kept = pruner.hand_over();
+    return RG_OK;
 }

@@ -12,9 +12,9 @@
 
 static rg_backend host = {.plain_memory = true};
 
-static const int64_t lengths[] = {7,  0,   1,   2,   19,  20,  21,   31,    32,    33, 64,
-                                  65, 125, 127, 128, 129, 257, 1000, 16384, 16385, 0,  20011};
-enum { ROWS = sizeof lengths / sizeof *lengths, COLS = 1 << 16 };
+static const int64_t lengths[] = {7,   0,   1,   2,   19,  20,   21,    31,    32, 33,    64,    65,
+                                  125, 127, 128, 129, 257, 1000, 16384, 16385, 0,  20011, 140001};
+enum { ROWS = sizeof lengths / sizeof *lengths, COLS = 1 << 20 };
 typedef enum spread { RANDOM, TIED, RISING, LAST_BITS, SPECIAL, SPREADS } spread;
 
 static uint64_t next_random(void) {
@@ -106,26 +106,40 @@ done:
 
 static rg_status try_spread(rg_backend *cpu, rg_backend *gpu, rg_type type, spread kind,
                             int *cases) {
-    static const rg_pruning prunings[] = {{.top_k = 1},
-                                          {.top_k = 20},
-                                          {.top_k = 64},
-                                          {.top_k = 65},
-                                          {.top_k = 128},
-                                          {.top_k = 16384},
-                                          {.top_k = 1LL << 40},
-                                          {.drop = true, .tolerance = 0},
-                                          {.drop = true, .tolerance = 3},
-                                          {.drop = true, .tolerance = 3.9, .top_k = 20},
-                                          {.drop = true, .tolerance = 1, .top_k = 500},
-                                          {.drop = true, .tolerance = 0x1p60, .top_k = 3},
-                                          {.drop = true, .tolerance = INFINITY}};
+    static const rg_pruning prunings[] = {
+        {.top_k = 1},
+        {.top_k = 20},
+        {.top_k = 64},
+        {.top_k = 65},
+        {.top_k = 128},
+        {.top_k = 16384},
+        {.top_k = 1LL << 40},
+        {.drop = true, .tolerance = 0},
+        {.drop = true, .tolerance = 3},
+        {.drop = true, .tolerance = 3.9, .top_k = 20},
+        {.drop = true, .tolerance = 1, .top_k = 500},
+        {.drop = true, .tolerance = 0x1p60, .top_k = 3},
+        {.drop = true, .tolerance = INFINITY},
+        {.part = RG_PART_UPPER, .first_row = 300, .top_k = 20},
+        {.no_diagonal = true, .first_row = 3, .top_k = 64},
+        {.no_diagonal = true, .part = RG_PART_LOWER, .first_row = 300},
+        {.top_k = 20, .keep = RG_KEEP_LARGEST},
+        {.top_k = 2000, .keep = RG_KEEP_SMALLEST},
+        {.top_k = 7, .keep = RG_KEEP_SMALLEST, .drop = true, .tolerance = 1},
+        {.top_k = 65, .keep = RG_KEEP_LARGEST, .at_least = true, .least = 2},
+        {.top_k = 3, .at_least = true, .least = -1.5}};
     rg_status status = RG_OK;
     rg_csr on_host = {0}, on_device = {0};
     RG_CHECK(make_rows(type, kind, &on_host));
     RG_CHECK(move(gpu, true, type, &on_host, &on_device));
-    for (size_t i = 0; i < sizeof prunings / sizeof *prunings; i++, ++*cases)
+    for (size_t i = 0; i < sizeof prunings / sizeof *prunings; i++) {
+        if (rg_type_is_complex(type) &&
+            (prunings[i].at_least || prunings[i].keep != RG_KEEP_MAGNITUDE))
+            continue;
         RG_CHECK(compare(cpu, gpu, type, &prunings[i], without_first_row(on_host),
                          without_first_row(on_device)));
+        ++*cases;
+    }
 done:
     rg_csr_release(&host, &on_host);
     rg_csr_release(gpu, &on_device);

@@ -180,8 +180,8 @@ static rg_status bound_projection(rg_team *team, const rg_verify_task *task, rg_
 static rg_status project(rg_team *team, const rg_verify_task *task, const rg_result_header *header,
                          rg_expectation *e) {
     bool pairs = e->arithmetic.multiply == RG_OP_PAIR && !e->chain;
-    e->projects = e->arithmetic.add == RG_OP_PLUS && !task->mask && !task->pruning.drop &&
-                  task->pruning.top_k == 0 && (pairs || e->arithmetic.multiply == RG_OP_TIMES);
+    e->projects = e->arithmetic.add == RG_OP_PLUS && !task->mask && !rg_prunes(&task->pruning) &&
+                  (pairs || e->arithmetic.multiply == RG_OP_TIMES);
     rg_arithmetic linear = rg_arithmetic_of(e->projects ? task->type : RG_BOOL, RG_PLUS_TIMES);
     for (int position = task->operand_count - 1; position >= 0; position--) {
         factor f = factor_of(task, position);

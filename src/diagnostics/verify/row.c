@@ -49,6 +49,14 @@ static rg_status check_columns(const row_view *row, int64_t cols) {
     return RG_OK;
 }
 
+static bool place_is_kept(const rg_pruning *pruning, int64_t row, int64_t column) {
+    const bool in_part[] = {[RG_PART_ALL] = true,
+                            [RG_PART_LOWER] = column <= row,
+                            [RG_PART_UPPER] = column >= row,
+                            [RG_PART_DIAGONAL] = column == row};
+    return in_part[pruning->part] && !(pruning->no_diagonal && column == row);
+}
+
 static rg_number times_probe(const rg_arithmetic *arithmetic, const row_view *row) {
     uint64_t integer = 0;
     double real = 0, imaginary = 0;
@@ -76,6 +84,9 @@ rg_status rg_check_row(const rg_expectation *e, const rg_chunk *chunk, int64_t l
     if ((double)(row.end - row.begin) > expected.work)
         return rg_fail(RG_WRONG_RESULT, "row %" PRId64 " has more entries than scalar products",
                        row.number);
+    for (int64_t at = row.begin; rg_pruning_tests_places(&e->pruning) && at < row.end; at++)
+        if (!place_is_kept(&e->pruning, row.number, column_at(&row, at)))
+            return wrong_entry(&row, column_at(&row, at), "is outside the part that is kept");
     if (!e->projects)
         return RG_OK;
 
@@ -108,9 +119,33 @@ static size_range size_of(const rg_arithmetic *arithmetic, rg_number value, doub
     return (size_range){size - doubt, size + doubt > arithmetic->largest ? INFINITY : size + doubt};
 }
 
-/* The stored entry that top-k ranks last: the smallest, and of equals the one furthest right. */
+/* As size_of, but for the signed value, which is not complex. */
+static size_range signed_size_of(const rg_arithmetic *arithmetic, rg_number value, double error) {
+    if (isinf(error))
+        return (size_range){-INFINITY, INFINITY};
+    if (arithmetic->integer) {
+        long double exact = arithmetic->type == RG_I64 ? (long double)(int64_t)value.integer
+                                                       : (long double)value.integer;
+        return (size_range){exact, exact};
+    }
+    long double real = isnan(value.real) ? INFINITY : value.real;
+    long double doubt = isfinite(real) ? error : 0;
+    return (size_range){real - doubt, real + doubt};
+}
+
+/* Where the number that top-k ranks a value by must lie. */
+static size_range rank_of(const rg_expectation *e, rg_number value, double error) {
+    if (e->pruning.keep == RG_KEEP_MAGNITUDE)
+        return size_of(&e->arithmetic, value, error);
+    size_range size = signed_size_of(&e->arithmetic, value, error);
+    bool is_nan = !e->arithmetic.integer && isnan(value.real);
+    return e->pruning.keep == RG_KEEP_LARGEST || is_nan ? size
+                                                        : (size_range){-size.most, -size.least};
+}
+
+/* The stored entry that top-k ranks last: the lowest, and of equals the one furthest right. */
 typedef struct weakest_entry {
-    long double size;
+    long double rank;
     int64_t column;
 } weakest_entry;
 
@@ -121,11 +156,14 @@ static rg_status check_survivors(const rg_expectation *e, const row_view *row,
         return rg_fail(RG_WRONG_RESULT, "row %" PRId64 " has more entries than top-k keeps",
                        row->number);
     for (int64_t at = row->begin; at < row->end; at++) {
-        long double size = size_of(&e->arithmetic, value_at(&e->arithmetic, row, at), 0).most;
+        rg_number value = value_at(&e->arithmetic, row, at);
+        long double size = size_of(&e->arithmetic, value, 0).most, rank = rank_of(e, value, 0).most;
         if (pruning->drop && size <= pruning->tolerance && isfinite(size))
             return wrong_entry(row, column_at(row, at), "should have been dropped");
-        if (size <= weakest->size)
-            *weakest = (weakest_entry){size, column_at(row, at)};
+        if (pruning->at_least && signed_size_of(&e->arithmetic, value, 0).most < pruning->least)
+            return wrong_entry(row, column_at(row, at), "is below at-least");
+        if (rank <= weakest->rank)
+            *weakest = (weakest_entry){rank, column_at(row, at)};
     }
     return RG_OK;
 }
@@ -133,14 +171,18 @@ static rg_status check_survivors(const rg_expectation *e, const row_view *row,
 static bool may_be_pruned(const rg_expectation *e, const row_view *row, const rg_cell *entry,
                           const weakest_entry *weakest) {
     const rg_arithmetic *arithmetic = &e->arithmetic;
-    long double size =
-        size_of(arithmetic, entry->tally.value, rg_tally_bound(arithmetic, &entry->tally)).least;
-    if (e->pruning.drop && size <= e->pruning.tolerance)
+    const rg_pruning *pruning = &e->pruning;
+    rg_number value = entry->tally.value;
+    double error = rg_tally_bound(arithmetic, &entry->tally);
+    if (!place_is_kept(pruning, row->number, entry->index) ||
+        (pruning->drop && size_of(arithmetic, value, error).least <= pruning->tolerance) ||
+        (pruning->at_least && signed_size_of(arithmetic, value, error).least < pruning->least))
         return true;
-    if (e->pruning.top_k == 0 || row->end - row->begin < e->pruning.top_k)
+    if (pruning->top_k == 0 || row->end - row->begin < pruning->top_k)
         return false;
-    return size < weakest->size ||
-           (size == weakest->size && (isinf(size) || entry->index > weakest->column));
+    long double rank = rank_of(e, value, error).least;
+    return rank < weakest->rank ||
+           (rank == weakest->rank && (isinf(rank) || entry->index > weakest->column));
 }
 
 static rg_status compare_value(const rg_arithmetic *arithmetic, const row_view *row, int64_t at,
@@ -158,7 +200,7 @@ rg_status rg_compare_row(const rg_expectation *e, const rg_chunk *chunk, int64_t
                          const rg_cell *entries, int64_t count, bool *judged) {
     row_view row = view_of(chunk, local_row);
     weakest_entry weakest = {INFINITY, -1};
-    if (e->pruning.drop || e->pruning.top_k > 0)
+    if (rg_prunes(&e->pruning))
         RG_TRY(check_survivors(e, &row, &weakest));
     int64_t at = row.begin;
     *judged = row.begin == row.end;

@@ -6,6 +6,10 @@
  * and a part this small is not worth cutting. */
 enum { TOP_K_PARTS = 3, LEAST_TOP_K_ENTRIES = 1 << 16 };
 
+/* A CPU loses no speed by pruning this many entries at a time, unless it must look over a larger B
+ * for each batch. */
+enum { HOST_PRUNED_ENTRIES = 1 << 22 };
+
 static bool prunes(const rg_range *range) {
     return range->step->later == 0 && rg_run_prunes(range->run);
 }
@@ -41,9 +45,16 @@ static int64_t entry_limit(const rg_range *range, bool overlapped) {
         bytes / (copies(range, overlapped) * rg_entry_bytes(local->type) + entry_workspace(range));
     if (backend->kernel->max_entries > 0)
         limit = rg_least(limit, backend->kernel->max_entries);
-    int64_t top_k = prunes(range) ? range->run->chain->options.finishing.pruning.top_k : 0;
+    if (!prunes(range))
+        return limit;
+    const rg_pruning *pruning = &range->run->chain->options.finishing.pruning;
+    int64_t top_k = pruning->top_k;
     /* Parts save little where the rows are hardly longer than what is kept of them. */
-    if (top_k == 0 || local->total / 3 * 2 / top_k <= local->rows)
+    if (top_k > 0 && local->total / 3 * 2 / (top_k + pruning->no_diagonal) <= local->rows)
+        return limit;
+    if (!backend->on_device)
+        limit = rg_least(limit, rg_most(HOST_PRUNED_ENTRIES, range->step->b->block.nnz));
+    if (top_k == 0)
         return limit;
     /* A little over its share, so that whole rows leave no sliver for one more batch. */
     int64_t whole = local->total + local->left_out;
@@ -64,21 +75,11 @@ static rg_status find_end(const rg_local *local, rg_cursor start, int64_t rows, 
 }
 
 static rg_status compute(rg_range *range, rg_cursor start, rg_cursor end, rg_csr *batch) {
-    rg_backend *backend = range->run->backend;
     const char *what = must_fit(range) ? "the result" : "a batch of the result";
     RG_TRY(rg_local_allocate(&range->local, start, end, what, batch));
     RG_TRY(rg_range_fill(range, start.row, false, batch));
-    if (!prunes(range) || batch->nnz == 0)
-        return RG_OK;
-    rg_csr kept = {0};
-    rg_run_enter(range->run, RG_PHASE_PRUNE);
-    rg_status status = backend->kernel->prune(
-        backend, range->local.type, &range->run->chain->options.finishing.pruning, batch, &kept);
-    bool replaces = status == RG_OK && kept.offsets;
-    rg_csr_release(backend, replaces ? batch : &kept);
-    if (replaces)
-        *batch = kept;
-    return status;
+    return range->step->later > 0 ? RG_OK
+                                  : rg_run_finish(range->run, range->first_row + start.row, batch);
 }
 
 /* Gives up the analyses, and the rows packed for other ranks. */

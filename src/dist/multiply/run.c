@@ -73,6 +73,16 @@ rg_status rg_run_begin_sink(rg_run *run, int64_t local_nnz) {
     return run->stream.sink->begin(run->stream.sink, &header);
 }
 
+rg_status rg_run_finish(rg_run *run, int64_t first_row, rg_csr *batch) {
+    const rg_chain_options *options = &run->chain->options;
+    if (batch->nnz == 0 || !(rg_run_prunes(run) || rg_changes_values(&options->finishing)))
+        return RG_OK;
+    rg_run_enter(run, RG_PHASE_PRUNE);
+    rg_batch_place place = {result_layout(run)->starts[run->team->rank], first_row,
+                            last_step(run)->columns.global};
+    return rg_finish_batch(run->backend, options->type, &options->finishing, place, batch);
+}
+
 rg_status rg_run_deliver(rg_run *run, rg_csr *batch, int64_t first_row) {
     run->stats.batches++;
     run->stats.nnz += batch->nnz;

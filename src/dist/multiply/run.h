@@ -45,8 +45,7 @@ static inline void rg_run_enter(rg_run *run, rg_phase phase) {
 }
 
 static inline bool rg_run_prunes(const rg_run *run) {
-    return run->chain->options.finishing.pruning.drop ||
-           run->chain->options.finishing.pruning.top_k > 0;
+    return rg_prunes(&run->chain->options.finishing.pruning);
 }
 
 /* Reports that the rank's first `rows` rows are done, and looks for failures elsewhere. */
@@ -54,6 +53,9 @@ rg_status rg_run_advance(rg_run *run, int64_t rows);
 
 /* Collective. Tells the sink, once, what is coming. `local_nnz` is as in rg_result_header. */
 rg_status rg_run_begin_sink(rg_run *run, int64_t local_nnz);
+
+/* Scales, prunes and so on a batch of the result, which starts at that one of the rank's rows. */
+rg_status rg_run_finish(rg_run *run, int64_t first_row, rg_csr *batch);
 
 /* Keeps, streams or drops a batch of the result. It takes `batch` unless it drops it. */
 rg_status rg_run_deliver(rg_run *run, rg_csr *batch, int64_t first_row);

@@ -1,0 +1,93 @@
+/* The calls that change values and keep the pattern. */
+#include "dist/multiply/scaling.h"
+#include "api/finishing.h"
+#include "api/product.h"
+
+#include <inttypes.h>
+
+/* `length` is what the vector for the `side` of a matrix must have. */
+static rg_status check_vector(rowgemm_context *context, const rowgemm_matrix *handle,
+                              const char *side, int64_t length) {
+    rg_require_same_handle(context, handle ? handle->number : 0);
+    if (!handle)
+        return RG_OK;
+    const rg_matrix *vector = &handle->storage->matrix;
+    if (handle->context != context)
+        return rg_fail(RG_BAD_INPUT, "the vector for the %s belongs to another context", side);
+    if (vector->rows != length || vector->cols != 1)
+        return rg_fail(RG_BAD_INPUT,
+                       "the vector for the %s must be %" PRId64 " x 1, not %" PRId64 " x %" PRId64,
+                       side, length, vector->rows, vector->cols);
+    if (vector->nnz != length)
+        return rg_fail(RG_BAD_INPUT,
+                       "the vector for the %s has no entry in %" PRId64 " of its rows", side,
+                       length - vector->nnz);
+    return RG_OK;
+}
+
+static rg_status check_scaling(rowgemm_context *context, rg_type type, int64_t row_count,
+                               int64_t col_count, const rowgemm_matrix *rows,
+                               const rowgemm_matrix *cols) {
+    RG_TRY(check_vector(context, rows, "rows", row_count));
+    RG_TRY(check_vector(context, cols, "columns", col_count));
+    return rg_check_has_values(type, "scaling");
+}
+
+static const rg_matrix *held_by(const rowgemm_matrix *handle) {
+    return handle ? &handle->storage->matrix : NULL;
+}
+
+/* Collective. Agrees on how the checks went, and lets prepared products keep the old values. */
+static rg_status begin_change(rowgemm_matrix *a, rg_status checked) {
+    rg_require_same_handle(a->context, a->number);
+    return rg_agree(&a->context->team, checked == RG_OK ? rg_storage_unshare(a) : checked);
+}
+
+rowgemm_status rowgemm_scale(rowgemm_matrix *a, rowgemm_matrix *rows, rowgemm_matrix *cols) {
+    if (!a)
+        return rg_refuse_call(rows ? rows->context : cols ? cols->context : NULL, "the matrix");
+    rowgemm_context *context = a->context;
+    RG_ENTER(context, NULL);
+    const rg_matrix *shape = held_by(a);
+    rg_status status =
+        begin_change(a, check_scaling(context, shape->type, shape->rows, shape->cols, rows, cols));
+    if (status == RG_OK)
+        status = rg_scale_matrix(context->transport, held_by(a), held_by(rows), held_by(cols));
+    return rg_outcome(context, status);
+}
+
+static rg_status raise_values(const rg_matrix *matrix, double exponent) {
+    RG_TRY(matrix->home->values->raise(matrix->home, matrix->type, exponent, &matrix->block));
+    return matrix->home->memory->finish(matrix->home);
+}
+
+rowgemm_status rowgemm_power(rowgemm_matrix *a, double exponent) {
+    if (!a)
+        return rg_refuse_call(NULL, "the matrix");
+    rowgemm_context *context = a->context;
+    RG_ENTER(context, NULL);
+    rg_require_alike(&context->team, RG_ARGUMENT_OPTIONS, &exponent, sizeof exponent);
+    rg_status status = begin_change(a, rg_check_power(held_by(a)->type, exponent));
+    if (status == RG_OK)
+        status = rg_agree(&context->team, raise_values(held_by(a), exponent));
+    return rg_outcome(context, status);
+}
+
+rowgemm_status rowgemm_product_set_scaling(rowgemm_product *product, rowgemm_matrix *rows,
+                                           rowgemm_matrix *cols) {
+    if (!product)
+        return rg_refuse_call(rows ? rows->context : cols ? cols->context : NULL, "the product");
+    rowgemm_context *context = product->context;
+    RG_ENTER(context, NULL);
+    rg_require_same_handle(context, product->number);
+    rg_set_budget(context, product->options);
+    rg_chain *chain = product->chain;
+    rg_status status =
+        check_scaling(context, chain->options.type, chain->rows, chain->cols, rows, cols);
+    if (status == RG_OK && product->options->verify && (rows || cols))
+        status = rg_refuse_to_verify("scaling");
+    status = rg_agree(&context->team, status);
+    if (status == RG_OK)
+        status = rg_chain_set_scaling(chain, held_by(rows), held_by(cols));
+    return rg_outcome(context, status);
+}
