@@ -64,7 +64,7 @@ $(INTERNAL_LIBRARY): $(LIBRARY_OBJECTS) $(LINK_SETTINGS)
 	$(call say,AR,$@)rm -f $@ && $(AR) rcsTP $@ $(LIBRARY_OBJECTS)
 
 # For the tests that reach inside: the same objects, with every name exported and with tests/hooks.
-WRAPPED := rg_alloc rg_host_alloc rg_host_alloc_zeroed rg_host_resize rg_host_clone
+WRAPPED := rg_alloc rg_host_alloc rg_host_alloc_zeroed rg_host_resize rg_host_clone rg_nodes_find
 $(TEST_LIBRARY): $(LIBRARY_OBJECTS) $(call objects,tests/hooks/hooks.c) $(LINK_SETTINGS) | $(BUNDLED_JANSSON)
 	@$(say_link)$(LINK) -shared -o $@ -Wl,-soname,$(@F) $(WRAPPED:%=-Wl,--wrap=%) \
 	    -Wl,-rpath,'$$ORIGIN' $(filter %.o,$^) $(LIBRARY_LINK) $(LDLIBS)

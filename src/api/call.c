@@ -28,7 +28,7 @@ rowgemm_status rowgemm_agree(MPI_Comm comm, rowgemm_status status) {
         return status;
     if (rg_check_mpi(comm) != RG_OK)
         return ROWGEMM_BAD_INPUT;
-    rg_team team = {.comm = comm};
+    rg_team team = {.comm = comm, .borrowed = true};
     MPI_Comm_rank(comm, &team.rank);
     MPI_Comm_size(comm, &team.size);
     return rg_public(rg_agree(&team, (rg_status)status));

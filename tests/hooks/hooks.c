@@ -2,11 +2,13 @@
 
 #include "core/limits.h"
 #include "core/memory.h"
+#include "dist/comm/nodes.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 int64_t hook_failing_allocation;
+static int64_t host_digits;
 
 static bool fails(void) {
     return hook_failing_allocation > 0 &&
@@ -26,6 +28,7 @@ WRAP(rg_host_alloc_zeroed);
 WRAP(rg_host_resize);
 WRAP(rg_host_clone);
 WRAP(rg_alloc);
+WRAP(rg_nodes_find);
 
 rg_status __wrap_rg_host_alloc(int64_t count, size_t size, void *result, const char *what) {
     return fails() ? refuse(result, what) : __real_rg_host_alloc(count, size, result, what);
@@ -62,11 +65,21 @@ rg_status __wrap_rg_alloc(rg_backend *backend, int64_t count, size_t size, void 
     return __real_rg_alloc(&full, count, size, result, what);
 }
 
+rg_status __wrap_rg_nodes_find(rg_team *team, int node) {
+    if (host_digits == 0)
+        return __real_rg_nodes_find(team, node);
+    int64_t digits = host_digits;
+    for (int later = team->size - 1; later > team->rank; later--)
+        digits /= 10;
+    return __real_rg_nodes_find(team, (int)(digits % 10) % team->size);
+}
+
 bool hook_set_limits(const char *text, int rank) {
     static rg_limit_table defaults;
     if (defaults.message_bytes == 0)
         defaults = rg_limits;
     rg_limits = defaults;
+    host_digits = 0;
     int64_t fail_allocation = 0, fail_rank = 0;
     const struct {
         const char *key;
@@ -75,6 +88,7 @@ bool hook_set_limits(const char *text, int rank) {
                 {"io_bytes=", &rg_limits.io_bytes},
                 {"narrow_columns=", &rg_limits.narrow_columns},
                 {"shared_bytes=", &rg_limits.shared_bytes},
+                {"hosts=", &host_digits},
                 {"fail_allocation=", &fail_allocation},
                 {"fail_rank=", &fail_rank},
                 {NULL, NULL}};

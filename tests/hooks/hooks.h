@@ -10,7 +10,8 @@
 extern int64_t hook_failing_allocation;
 
 /* Sets that and the limits from text like "message_bytes=64,fail_allocation=7,fail_rank=1", and
- * restores the limits that it does not name. False if it cannot be read. */
+ * restores the limits that it does not name. False if it cannot be read. "hosts=1211" has a digit
+ * for each rank, and contexts made from then on take ranks with the same digit to share a host. */
 bool hook_set_limits(const char *text, int rank);
 
 #endif

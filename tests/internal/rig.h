@@ -3,6 +3,7 @@
 #ifndef RG_TESTS_RIG_H
 #define RG_TESTS_RIG_H
 
+#include "dist/comm/nodes.h"
 #include "dist/comm/transport.h"
 #include "gpu/gpu.h"
 #include "mock_device.h"
@@ -47,6 +48,16 @@ static rg_status open_backend(const char *name) {
     return rg_gpu_open(0, NULL, strcmp(name, "cusparse") == 0, &rig.backend);
 }
 
+/* RIG_HOSTS=1211 has a digit for each rank, and ranks with the same digit pass for one host. */
+static void group_into_hosts(void) {
+    const char *digits = getenv("RIG_HOSTS");
+    if (!digits)
+        return;
+    REQUIRE(strlen(digits) == (size_t)rig.team.size);
+    REQUIRE(rg_nodes_find(&rig.team, (int)(strchr(digits, digits[rig.team.rank]) - digits)) ==
+            RG_OK);
+}
+
 static void rig_open(int *argc, char ***argv) {
     int provided = 0;
     MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided);
@@ -56,6 +67,7 @@ static void rig_open(int *argc, char ***argv) {
     rig.name = *argc > 1 ? (*argv)[1] : "cpu";
     REQUIRE(rg_cpu_open_host(1, &rig.team.host) == RG_OK);
     REQUIRE(open_backend(rig.name) == RG_OK);
+    group_into_hosts();
 }
 
 static void rig_close(void) {
@@ -63,6 +75,7 @@ static void rig_close(void) {
         rig.transport->close(rig.transport);
     rig.backend->memory->close(rig.backend);
     rig.team.host->memory->close(rig.team.host);
+    rg_nodes_release(&rig.team);
     MPI_Finalize();
 }
 

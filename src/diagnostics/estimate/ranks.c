@@ -93,7 +93,7 @@ static rg_rank_forecast add_up(const model *m, int rank) {
     int64_t fetching = rg_csr_bytes(f->type, r.rows, 0) + t->needs_bytes + r.bytes_fetched +
                        rg_csr_bytes(f->type, t->own.rows, t->own.entries);
     int64_t serving =
-        rg_fetch_request_bytes(t->served.rows + t->own.rows) + t->served.entries * entry;
+        rg_hop_request_bytes(t->served.rows + t->own.rows) + t->served.entries * entry;
     int64_t working = fetching + serving + r.nnz * entry + r.rows * RG_KERNEL_BYTES_A_ROW;
     r.peak_bytes = operands + working + FIXED_BYTES;
     /* Room for C to be a tenth over its estimate, and for the CPU threads' accumulators. */

@@ -1,9 +1,13 @@
 #include "dist/comm/team.h"
 
+#include "core/arrays.h"
 #include "core/c_locale.h"
+#include "dist/comm/notes.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -11,6 +15,11 @@ enum { TAG = 7101 }; /* not that of the transport */
 
 /* A longer wait gives up the core, which the awaited rank may share: MPICH itself never does. */
 static const double SPINNING_SECONDS = 5e-5;
+
+/* A wait for peers polls at this interval, once it has lasted that long. */
+static const double POLLING_SECONDS = 0.01, PATIENCE_SECONDS = 1;
+
+enum { WAITING = 1, WORKING }; /* for a ballot's `busy` */
 
 static rg_status break_on_error(rg_team *team, int error) {
     char text[MPI_MAX_ERROR_STRING] = "";
@@ -26,20 +35,32 @@ static rg_status break_on_time_out(rg_team *team) {
                    team->rank, team->timeout_seconds);
 }
 
-rg_status rg_team_wait(rg_team *team, int posted, int count, MPI_Request *requests) {
-    double start = MPI_Wtime();
+rg_status rg_team_wait_with(rg_team *team, int duties, int posted, int count,
+                            MPI_Request *requests) {
+    rg_peer_wait wait = rg_peer_wait_begin(team);
     int error = posted;
     for (int next = 0; next < count && error == MPI_SUCCESS;) {
         int complete = 0;
         error = MPI_Test(&requests[next], &complete, MPI_STATUS_IGNORE);
         next += complete;
-        double waited = complete ? 0 : MPI_Wtime() - start;
+        if (complete || error != MPI_SUCCESS)
+            continue;
+        double waited = MPI_Wtime() - wait.since;
+        if (duties & RG_ANSWERING && !team->borrowed && (team->inbox || waited > SPINNING_SECONDS))
+            error = rg_answer_notes(team->comm, team->agreements, team->inbox);
+        /* What a poll finds can wait: even a rank that failed answers what it was sent. */
+        if (duties & RG_POLLING && rg_peer_wait_poll(team, &wait) != RG_OK && team->broken)
+            return RG_COMM_FAILED;
         if (waited > SPINNING_SECONDS)
             sched_yield();
         if (team->timeout_seconds > 0 && waited > team->timeout_seconds)
             return break_on_time_out(team);
     }
     return error == MPI_SUCCESS ? RG_OK : break_on_error(team, error);
+}
+
+rg_status rg_team_wait(rg_team *team, int posted, int count, MPI_Request *requests) {
+    return rg_team_wait_with(team, 0, posted, count, requests);
 }
 
 static rg_status share_failure(rg_team *team, rg_status status, int failed_rank) {
@@ -54,9 +75,33 @@ static rg_status share_failure(rg_team *team, rg_status status, int failed_rank)
     return rg_fail(failure.status, "%s", failure.message);
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the types
+static void combine_ballots(void *from, void *into, int *count, MPI_Datatype *type) {
+    enum { WORDS = sizeof(rg_ballot) / sizeof(int64_t) };
+    const int64_t *theirs = from;
+    int64_t *ours = into;
+    (void)type;
+    for (size_t i = 0; i < (size_t)*count * WORDS; i++) {
+        bool summed = i % WORDS * sizeof *ours >= offsetof(rg_ballot, sums);
+        ours[i] = summed ? ours[i] + theirs[i] : rg_most(ours[i], theirs[i]);
+    }
+}
+
+/* These last until MPI ends. */
+static MPI_Datatype ballot_type;
+static MPI_Op ballot_operation;
+
+static void define_ballots(void) {
+    MPI_Type_contiguous(sizeof(rg_ballot) / sizeof(int64_t), MPI_INT64_T, &ballot_type);
+    MPI_Type_commit(&ballot_type);
+    MPI_Op_create(combine_ballots, true, &ballot_operation);
+}
+
 static int start_round(rg_team *team) {
-    return MPI_Iallreduce(MPI_IN_PLACE, &team->ballot, sizeof(rg_ballot) / sizeof(int64_t),
-                          MPI_INT64_T, MPI_MAX, team->comm, &team->round);
+    static pthread_once_t defined = PTHREAD_ONCE_INIT;
+    pthread_once(&defined, define_ballots);
+    return MPI_Iallreduce(MPI_IN_PLACE, &team->ballot, 1, ballot_type, ballot_operation, team->comm,
+                          &team->round);
 }
 
 static rg_status own_status(const rg_team *team, rg_status status) {
@@ -69,13 +114,21 @@ static rg_status own_status(const rg_team *team, rg_status status) {
     return status;
 }
 
-rg_status rg_team_poll(rg_team *team) {
-    RG_TRY(own_status(team, RG_OK));
-    if (team->size == 1)
-        return RG_OK;
+rg_status rg_team_abandon(rg_team *team) {
+    team->abandoned = true;
+    return rg_fail(RG_INTERRUPTED, "another rank failed");
+}
+
+rg_status rg_team_status(const rg_team *team) {
+    return team->abandoned ? rg_fail(RG_INTERRUPTED, "another rank failed")
+                           : own_status(team, RG_OK);
+}
+
+/* Takes part in a round, without voting or waiting. */
+static rg_status poll_round(rg_team *team, int64_t busy) {
     int error = MPI_SUCCESS;
     if (!team->polling) {
-        team->ballot = (rg_ballot){.busy = 1};
+        team->ballot = (rg_ballot){.busy = busy};
         error = start_round(team);
     }
     /* A test advances a round by one step, and it has at most two for each bit of the size. */
@@ -85,21 +138,41 @@ rg_status rg_team_poll(rg_team *team) {
     if (error != MPI_SUCCESS)
         return break_on_error(team, error);
     team->polling = !complete;
-    if (!complete || team->ballot.failure == 0)
-        return RG_OK;
-    team->abandoned = true;
-    return rg_fail(RG_INTERRUPTED, "another rank failed");
+    return complete && team->ballot.failure > 0 ? rg_team_abandon(team) : RG_OK;
 }
 
-/* Rounds go on while any rank answers from rg_team_poll. */
+rg_status rg_team_poll(rg_team *team) {
+    RG_TRY(own_status(team, RG_OK));
+    return team->size == 1 ? RG_OK : poll_round(team, WORKING);
+}
+
+rg_peer_wait rg_peer_wait_begin(const rg_team *team) {
+    double now = MPI_Wtime(), quarter = team->timeout_seconds / 4;
+    return (rg_peer_wait){
+        now, now + (quarter > 0 && quarter < PATIENCE_SECONDS ? quarter : PATIENCE_SECONDS)};
+}
+
+rg_status rg_peer_wait_poll(rg_team *team, rg_peer_wait *wait) {
+    double now = MPI_Wtime();
+    if (now < wait->next_poll)
+        return RG_OK;
+    wait->next_poll = now + POLLING_SECONDS;
+    rg_status status = poll_round(team, WAITING);
+    if (!team->polling && team->ballot.busy == WORKING)
+        wait->since = now;
+    return own_status(team, status);
+}
+
+/* Rounds go on while any rank answers from a poll. */
 static rg_status vote(rg_team *team, const rg_ballot *mine) {
     if (team->polling)
-        RG_TRY(rg_team_wait(team, MPI_SUCCESS, 1, &team->round));
+        RG_TRY(rg_team_wait_with(team, RG_ANSWERING, MPI_SUCCESS, 1, &team->round));
     team->polling = team->abandoned = false;
     do {
         team->ballot = *mine;
-        RG_TRY(rg_team_wait(team, start_round(team), 1, &team->round));
+        RG_TRY(rg_team_wait_with(team, RG_ANSWERING, start_round(team), 1, &team->round));
     } while (team->ballot.busy);
+    team->agreements++;
     return RG_OK;
 }
 
@@ -172,7 +245,7 @@ static const char *difference(const rg_ballot *ballot) {
     return NULL;
 }
 
-rg_status rg_agree_max(rg_team *team, rg_status status, int64_t *values, int count) {
+static rg_status agree(rg_team *team, rg_status status, bool summed, int64_t *values, int count) {
     status = own_status(team, status);
     if (team->size == 1 && team->warnings)
         team->warnings->shared = team->warnings->count;
@@ -186,7 +259,7 @@ rg_status rg_agree_max(rg_team *team, rg_status status, int64_t *values, int cou
         team->arguments[kind] = 0;
     }
     for (int i = 0; i < count; i++)
-        mine.values[i] = values[i];
+        (summed ? mine.sums : mine.values)[i] = values[i];
     RG_TRY(vote(team, &mine));
     const char *differed = difference(&team->ballot);
     team->diverged = differed;
@@ -196,9 +269,17 @@ rg_status rg_agree_max(rg_team *team, rg_status status, int64_t *values, int cou
     if (differed)
         return rg_fail(RG_BAD_INPUT, "the ranks %s, which must be the same on all", differed);
     for (int i = 0; i < count; i++)
-        values[i] = team->ballot.values[i];
+        values[i] = (summed ? team->ballot.sums : team->ballot.values)[i];
     RG_TRY(share_warnings(team));
     return status;
+}
+
+rg_status rg_agree_max(rg_team *team, rg_status status, int64_t *values, int count) {
+    return agree(team, status, false, values, count);
+}
+
+rg_status rg_agree_sum(rg_team *team, rg_status status, int64_t *values, int count) {
+    return agree(team, status, true, values, count);
 }
 
 rg_status rg_agree(rg_team *team, rg_status status) {

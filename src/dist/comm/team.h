@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { RG_MAX_AGREED_VALUES = 6, RG_MAX_WARNINGS = 16 };
+enum { RG_MAX_AGREED_VALUES = 8, RG_MAX_AGREED_SUMS = 2, RG_MAX_WARNINGS = 16 };
 
 /* What all ranks must give a collective call alike. */
 typedef enum rg_argument {
@@ -26,19 +26,28 @@ typedef struct rg_warnings {
     char texts[RG_MAX_WARNINGS][RG_MESSAGE_BYTES];
 } rg_warnings;
 
-/* One round of agreement. Its fields are combined by their maximum. */
+/* One round of agreement. Its fields are combined by their maximum, but for `sums`. */
 typedef struct rg_ballot {
     int64_t failure; /* 0, or higher for a lower failed rank */
     int64_t warning; /* likewise for a rank with a warning to share */
-    int64_t busy;
+    int64_t busy;    /* 0 for a vote; else a poll, and higher from a rank that is at work */
     int64_t arguments[RG_ARGUMENT_COUNT][2]; /* each hash and its negative, to get both extremes */
     int64_t values[RG_MAX_AGREED_VALUES];
+    int64_t sums[RG_MAX_AGREED_SUMS];
 } rg_ballot;
+
+/* The bytes that a rank's exchanges have sent, and how many of them left its node. */
+typedef struct rg_sent {
+    int64_t bytes, between_nodes;
+} rg_sent;
 
 /* Zero the fields that have no other value to start with. */
 typedef struct rg_team {
     MPI_Comm comm;
+    bool borrowed; /* `comm` is the caller's, so what messages come on it are not ours to take */
     int rank, size;
+    struct rg_nodes *nodes; /* nodes.h; NULL if all ranks share one */
+    rg_sent sent;
     rg_backend *host; /* holds the matrices that are read, and all that is outside the budget */
     double timeout_seconds;            /* the longest wait for other ranks; 0 for no limit */
     volatile sig_atomic_t interrupted; /* a signal handler may set it */
@@ -53,7 +62,10 @@ typedef struct rg_team {
     bool diverged;
 
     bool failure_agreed; /* the latest agreement failed, so every rank is on its way out */
-    bool polling, abandoned;
+    bool abandoned;      /* this rank is giving up only because another did */
+    bool polling;
+    unsigned agreements; /* so far */
+    int64_t *inbox;      /* for announcements, during rg_agree_announcing */
     rg_ballot ballot;
     MPI_Request round;
 } rg_team;
@@ -64,6 +76,9 @@ rg_status rg_agree(rg_team *team, rg_status status);
 
 /* Collective. As rg_agree, and in the same message replaces each value by its maximum. */
 rg_status rg_agree_max(rg_team *team, rg_status status, int64_t *values, int count);
+
+/* Collective. Likewise by its sum. */
+rg_status rg_agree_sum(rg_team *team, rg_status status, int64_t *values, int count);
 
 /* Collective. Ends a series of steps that began by clearing failure_agreed, and that any rank may
  * have left early: it meets the others in whichever agreement they reach next. */
@@ -81,8 +96,30 @@ void rg_warn(const rg_team *team, const char *format, ...) __attribute__((format
  * restarts the time-out of those that wait. The next collective must be an agreement. */
 rg_status rg_team_poll(rg_team *team);
 
+/* Local. Fails if this rank was interrupted, or knows that the others cannot go on. */
+rg_status rg_team_status(const rg_team *team);
+
+/* Local. Fails, without taking the blame in the next agreement from the rank that gave up first. */
+rg_status rg_team_abandon(rg_team *team);
+
+/* A wait for peers, which may be at work for longer than the time-out. */
+typedef struct rg_peer_wait {
+    double since, next_poll; /* the time-out counts from `since` */
+} rg_peer_wait;
+
+rg_peer_wait rg_peer_wait_begin(const rg_team *team);
+
+/* Call it all through the wait. Once that drags on it is as rg_team_poll, but moves `since` only
+ * while some rank is really at work. */
+rg_status rg_peer_wait_poll(rg_team *team, rg_peer_wait *wait);
+
+/* What a rank does while it waits: rg_peer_wait_poll, and rg_answer_notes. */
+enum { RG_POLLING = 1, RG_ANSWERING = 2 };
+
 /* Waits for requests, or breaks the team. `posted` is what MPI returned when they were made. */
 rg_status rg_team_wait(rg_team *team, int posted, int count, MPI_Request *requests);
+rg_status rg_team_wait_with(rg_team *team, int duties, int posted, int count,
+                            MPI_Request *requests);
 
 /* Collectives on `count` values a rank, within the time-out. The ranks must have agreed. */
 rg_status rg_team_sum(rg_team *team, int64_t *values, int count);

@@ -6,16 +6,19 @@
 #include "dist/comm/team.h"
 
 typedef struct rg_transfer {
-    int peer;      /* never this rank */
+    int peer;      /* never this rank; MPI_PROC_NULL if the transfer was struck out after `stage` */
     bool sending;  /* or receiving */
     void *data;    /* backend memory */
     int64_t bytes; /* from 1 to rg_limits.message_bytes */
+    void *unaligned; /* what `data` stands in for, or NULL */
 } rg_transfer;
 
 /* The transfers that one rank takes part in. Those between two ranks pair up in order. */
 typedef struct rg_exchange {
     rg_transfer *transfers;
     int count, capacity;
+    char *stand_ins;
+    bool peers_only; /* the ranks did not agree first, so a peer may post much later */
 } rg_exchange;
 
 typedef struct rg_transport rg_transport;
@@ -23,9 +26,10 @@ struct rg_transport {
     const char *name; /* "mpi", "mpi-cuda" or "nccl" */
     rg_team *team;
     rg_backend *backend;
+    int64_t aligned_from; /* transfers of this many bytes or more should be aligned; 0 for none */
 
     /* Does all that can fail on this rank alone, and talks to nobody. The backend's work has
-     * finished. `post` follows only if every rank succeeds. May be NULL. */
+     * finished. `post` need not follow. May be NULL. */
     rg_status (*stage)(rg_transport *transport, const rg_exchange *exchange);
     /* Starts the transfers, of which there may be none, beside the backend's later work. */
     rg_status (*post)(rg_transport *transport, const rg_exchange *exchange);
@@ -45,12 +49,16 @@ rg_status rg_exchange_send(rg_exchange *exchange, int peer, const void *data, in
 rg_status rg_exchange_receive(rg_exchange *exchange, int peer, void *data, int64_t bytes);
 void rg_exchange_release(rg_exchange *exchange);
 
-/* Collective. Agrees on `status`, this rank's so far, and starts the exchange if all is well.
- * Call transport->wait exactly when this succeeds. */
-rg_status rg_exchange_start(rg_transport *transport, rg_status status, const rg_exchange *exchange);
+/* Starts an exchange once each peer has said that it will too, and involves no other rank. It fails
+ * as rg_swap_notes does. Call rg_exchange_wait exactly when it succeeds. */
+rg_status rg_exchange_start(rg_transport *transport, rg_exchange *exchange);
+rg_status rg_exchange_wait(rg_transport *transport, rg_exchange *exchange);
 
-/* Collective. Starts an exchange, waits for it and releases it. The ranks have yet to agree on the
- * status of the wait. */
+/* Both of those, if `status` is RG_OK. Releases the exchange. */
+rg_status rg_exchange_with_peers(rg_transport *transport, rg_status status, rg_exchange *exchange);
+
+/* Collective. Likewise, but all ranks agree on `status` first. They have yet to agree on the status
+ * of the wait. */
 rg_status rg_exchange_run(rg_transport *transport, rg_status status, rg_exchange *exchange);
 
 #endif

@@ -102,7 +102,8 @@ static rg_status mpi_post(rg_transport *transport, const rg_exchange *exchange) 
 
 static rg_status mpi_wait(rg_transport *transport, const rg_exchange *exchange) {
     mpi_transport *mpi = (mpi_transport *)transport;
-    RG_TRY(rg_team_wait(transport->team, MPI_SUCCESS, exchange->count, mpi->requests));
+    RG_TRY(rg_team_wait_with(transport->team, exchange->peers_only ? RG_POLLING : 0, MPI_SUCCESS,
+                             exchange->count, mpi->requests));
     return mpi->staged ? copy_staged(mpi, exchange, false) : RG_OK;
 }
 

@@ -2,11 +2,19 @@
 #include "dist/comm/transport_nccl.h"
 
 #include "core/memory.h"
+#include "dist/comm/alignment.h"
+#include "dist/comm/nodes.h"
 
 #include <cuda_runtime_api.h>
 #include <nccl.h>
 #include <sched.h>
 #include <stdlib.h>
+
+enum {
+    ALIGNED_FROM =
+        32 << 10, /* NCCL copies a shorter message bytewise in about the time of a launch */
+    MOST_FULLY_CONNECTED = 64, /* ranks; each connection takes time to make, and device memory */
+};
 
 typedef struct nccl_transport {
     rg_transport transport;
@@ -85,13 +93,13 @@ static rg_status give_up(nccl_transport *nccl, rg_status status) {
 
 /* A wait that drags on also asks whether a peer has failed, or this rank was interrupted. */
 static rg_status await(nccl_transport *nccl, milestone goal) {
-    static const double patience_seconds = 1;
-    double start = MPI_Wtime();
+    rg_team *team = nccl->transport.team;
+    rg_peer_wait wait = rg_peer_wait_begin(team);
     rg_status status = RG_OK;
     for (bool reached = false; !reached && status == RG_OK;) {
-        status = poll_once(nccl, goal, start, &reached);
-        if (status == RG_OK && !reached && MPI_Wtime() - start > patience_seconds)
-            status = rg_team_poll(nccl->transport.team);
+        status = poll_once(nccl, goal, wait.since, &reached);
+        if (status == RG_OK && !reached)
+            status = rg_peer_wait_poll(team, &wait);
     }
     return status == RG_OK ? RG_OK : give_up(nccl, status);
 }
@@ -109,6 +117,8 @@ static rg_status enqueue(const nccl_transport *nccl, const rg_transfer *transfer
     for (int i = 0; i < count && status == RG_OK; i++) {
         const rg_transfer *t = &transfers[i];
         size_t bytes = (size_t)t->bytes;
+        if (t->peer == MPI_PROC_NULL)
+            continue;
         status = from_nccl(
             nccl, t->sending
                       ? ncclSend(t->data, bytes, ncclInt8, t->peer, nccl->comm, nccl->stream)
@@ -182,27 +192,54 @@ static rg_status create_comm(nccl_transport *nccl) {
                                                                        team->rank, &config)));
 }
 
-/* NCCL connects on first use. A byte sent round the ring shows now, while another transport can
- * still be chosen, whether it can. */
-static rg_status try_ring(nccl_transport *nccl) {
-    enum { APART = 256 };
+/* In a large job, a rank's likely peers: those of its node, those next to it, and those in its
+ * place on other nodes, which it relays for. Each of two ranks gets the same answer. */
+static bool connects_to(const rg_team *team, const int32_t *places, int peer) {
+    int apart = abs(peer - team->rank);
+    return team->size <= MOST_FULLY_CONNECTED || rg_shares_node(team, peer) || apart == 1 ||
+           apart == team->size - 1 || places[peer] == places[team->rank];
+}
+
+/* Lists a byte to each such peer, from the start of `bytes`, and one from it, to a later slot. */
+static rg_status list_greetings(const rg_team *team, char *bytes, rg_exchange *exchange) {
+    int32_t *places = NULL; /* of each rank on its node, and then how many each node has */
+    RG_TRY(rg_host_alloc_zeroed(2 * (int64_t)team->size, sizeof *places, &places, "transfers"));
+    for (int rank = 0; rank < team->size && team->nodes; rank++)
+        places[rank] = places[team->size + team->nodes->node_of[rank]]++;
+    rg_status status = RG_OK;
+    for (int peer = 0; peer < team->size; peer++) {
+        if (peer == team->rank || !connects_to(team, places, peer))
+            continue;
+        RG_CHECK(rg_exchange_send(exchange, peer, bytes, 1));
+        RG_CHECK(
+            rg_exchange_receive(exchange, peer, bytes + (int64_t)(peer + 1) * RG_ALIGNMENT, 1));
+    }
+done:
+    free(places);
+    return status;
+}
+
+/* NCCL connects two ranks, and allocates for that, when they first use each other. Doing it now
+ * keeps it out of a multiply's time and budget, and shows whether NCCL works while another
+ * transport can still be chosen. */
+static rg_status connect_peers(nccl_transport *nccl) {
     rg_team *team = nccl->transport.team;
     rg_backend *backend = nccl->transport.backend;
+    rg_exchange greetings = {0};
     char *bytes = NULL;
-    rg_status status = rg_alloc(backend, 2, APART, &bytes, "a trial message");
+    rg_status status = rg_alloc(backend, team->size + 1, RG_ALIGNMENT, &bytes, "a trial message");
     if (status == RG_OK)
-        status = backend->memory->zero(backend, bytes, APART);
+        status = backend->memory->zero(backend, bytes, RG_ALIGNMENT);
     if (status == RG_OK)
         status = backend->memory->finish(backend);
+    if (status == RG_OK)
+        status = list_greetings(team, bytes, &greetings);
     status = rg_agree(team, status);
-    if (status == RG_OK) {
-        rg_transfer ring[] = {
-            {(team->rank + 1) % team->size, true, bytes, 1},
-            {(team->rank + team->size - 1) % team->size, false, bytes + APART, 1}};
-        status = await_together(nccl, enqueue(nccl, ring, 2));
-    }
+    if (status == RG_OK)
+        status = await_together(nccl, enqueue(nccl, greetings.transfers, greetings.count));
     if (status != RG_OK)
         abort_comm(nccl); /* before its buffer goes */
+    rg_exchange_release(&greetings);
     rg_release(backend, bytes);
     return status;
 }
@@ -219,12 +256,13 @@ rg_status rg_nccl_transport_open(rg_team *team, rg_backend *backend, rg_transpor
     nccl->transport = (rg_transport){.name = "nccl",
                                      .team = team,
                                      .backend = backend,
+                                     .aligned_from = ALIGNED_FROM,
                                      .stage = nccl_stage,
                                      .post = nccl_post,
                                      .wait = nccl_wait,
                                      .close = nccl_close};
     RG_CHECK(create_comm(nccl));
-    RG_CHECK(try_ring(nccl));
+    RG_CHECK(connect_peers(nccl));
     *transport = &nccl->transport;
     return RG_OK;
 done:

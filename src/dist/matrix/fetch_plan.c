@@ -1,33 +1,90 @@
-/* Planning a fetch: who needs which rows from whom, and whether they fit. */
+/* Planning a fetch: who needs which rows from whom, and whether they fit.
+ *
+ * It takes two agreements: one that tells the owners who asks them, and one on the memory. A rank
+ * that runs out of memory before either goes straight to it, as do the peers that it then refuses.
+ */
 #include "dist/matrix/fetch.h"
 
 #include "core/block.h"
+#include "dist/comm/peers.h"
+#include "dist/matrix/relay.h"
 
 #include <stdlib.h>
 
-/* Takes how the rank's own and its serving allocations went. */
-static rg_status agree_on_budget(rg_fetch *fetch, rg_fetch_budget *budget, rg_status own,
-                                 rg_status serving) {
+typedef struct planner {
+    rg_fetch *fetch;
+    rg_fetch_budget *budget;
+    bool may_relay;
+    bool any_relays;         /* some node uses them */
+    bool own_failed;         /* what failed was for the rank's own needs, and not for serving */
+    bool relays_too_large;   /* the budget was exceeded, but might not be without them */
+    rg_needs united;         /* the rows that a relay fetches for its node */
+    int64_t *asking, *asked; /* how many rows this rank asks of each, and each of it */
+} planner;
+
+/* `status` is this rank's since the last agreement. */
+static rg_status agree_on_budget(planner *p, rg_status status, bool announcing) {
+    rg_fetch *fetch = p->fetch;
+    rg_fetch_budget *budget = p->budget;
     rg_team *team = fetch->transport->team;
     int64_t rows = fetch->needs.a.rows;
-    if (own != RG_OVER_BUDGET || budget->last_resort)
-        RG_TRY(own);
-    if (serving != RG_OVER_BUDGET || budget->last_resort)
-        RG_TRY(serving);
-    enum { OWN, OWN_ROW, SERVING, ROWS, MORE, INTERIOR, VOTES };
-    int64_t most[VOTES] = {
-        [OWN] = own != RG_OK,         [OWN_ROW] = own != RG_OK && rows <= 1,
-        [SERVING] = serving != RG_OK, [ROWS] = rows,
-        [MORE] = budget->more,        [INTERIOR] = 2 * fetch->needs.boundary_rows < rows};
+    bool over = status == RG_OVER_BUDGET && !budget->last_resort;
+    if (!over && !(status == RG_INTERRUPTED && team->abandoned))
+        RG_TRY(status);
+    bool own = over && p->own_failed;
+    enum { OWN, OWN_ROW, SERVING, ROWS, MORE, INTERIOR, RELAYS, VOTES };
+    int64_t most[VOTES] = {[OWN] = own,
+                           [OWN_ROW] = own && rows <= 1,
+                           [SERVING] = over && !own,
+                           [ROWS] = rows,
+                           [MORE] = budget->more,
+                           [INTERIOR] = 2 * fetch->needs.boundary_rows < rows,
+                           [RELAYS] = fetch->relayed};
     if (team->size > 1)
         rg_clock_enter(fetch->clock, RG_PHASE_EXCHANGE);
-    RG_TRY(rg_agree_max(team, RG_OK, most, VOTES));
+    announcing &= status == RG_OK;
+    RG_TRY(rg_agree_announcing(team, RG_OK, most, VOTES, announcing ? p->asking : NULL,
+                               announcing ? p->asked : NULL));
+    rg_clock_enter(fetch->clock, RG_PHASE_PLAN);
     fetch->mostly_interior = most[INTERIOR];
+    p->any_relays = most[RELAYS];
+    p->relays_too_large = most[RELAYS] && most[SERVING] && !most[OWN];
     budget->more = most[MORE];
     budget->exceeded = most[OWN] || most[SERVING];
-    budget->ask_for_less = own != RG_OK || most[SERVING];
+    budget->ask_for_less = own || most[SERVING];
     budget->row_too_large = most[OWN_ROW] || (most[SERVING] && most[ROWS] <= 1);
-    return budget->exceeded ? RG_OVER_BUDGET : RG_OK;
+    return budget->exceeded ? RG_OVER_BUDGET : status;
+}
+
+static rg_status for_own_needs(planner *p, rg_status status) {
+    p->own_failed = status != RG_OK;
+    return status;
+}
+
+static rg_status open_hop(const rg_fetch *fetch, const rg_nodes *relays, rg_hop *hop) {
+    const rg_matrix *b = fetch->b;
+    *hop = (rg_hop){fetch->transport, b->type, fetch->clock, relays,
+                    .gathered.cols = b->global_columns ? fetch->b_columns->count : b->cols};
+    return rg_hop_open(hop);
+}
+
+/* The rows that a wide A names do not fit 32 bits, so they are counted from their owner's first. */
+static rg_status count_from_owners(rg_fetch *fetch) {
+    const rg_team *team = fetch->transport->team;
+    rg_backend *backend = fetch->transport->backend;
+    const int64_t *starts = fetch->from_owners.need_rows;
+    int64_t count = starts[team->size];
+    int32_t *rows = NULL;
+    rg_status status = RG_OK;
+    RG_TRY(rg_host_alloc(count, sizeof *rows, &rows, "the list of needed rows"));
+    RG_CHECK(rg_copy(team->host, rows, backend, fetch->needs.rows, count, sizeof *rows));
+    for (int rank = 0; rank < team->size; rank++)
+        for (int64_t i = starts[rank]; i < starts[rank + 1]; i++)
+            rows[i] = (int32_t)(fetch->a_global_columns[rows[i]] - fetch->b->layout.starts[rank]);
+    status = rg_copy(backend, fetch->needs.rows, team->host, rows, count, sizeof *rows);
+done:
+    free(rows);
+    return status;
 }
 
 static rg_status find_needs(rg_fetch *fetch, int64_t *allowance) {
@@ -38,142 +95,112 @@ static rg_status find_needs(rg_fetch *fetch, int64_t *allowance) {
         fetch->needs.in_place = starts + team->rank;
     if (team->size == 1 && fetch->needs.in_place)
         return RG_OK;
-    /* The four tables, and two lists of counts for swap_counts. */
-    int64_t length = team->size + 1;
-    RG_TRY(rg_host_alloc_zeroed(6 * length, sizeof(int64_t), &fetch->need_rows, "a fetch"));
-    fetch->need_entries = fetch->need_rows + length;
-    fetch->serve_rows = fetch->need_rows + 2 * length;
-    fetch->serve_entries = fetch->need_rows + 3 * length;
+    rg_hop *hop = &fetch->from_owners;
+    RG_TRY(open_hop(fetch, NULL, hop));
+    hop->served.first_row = global ? 0 : (int32_t)starts[team->rank];
     for (int rank = 0; rank <= team->size; rank++)
-        fetch->need_rows[rank] =
+        hop->need_rows[rank] =
             global ? rg_count_below(global, fetch->needs.a.cols, starts[rank]) : starts[rank];
-    return rg_needs_find(fetch->transport->backend, &fetch->needs, allowance, fetch->need_rows,
-                         team->size + 1);
+    RG_TRY(rg_needs_find(fetch->transport->backend, &fetch->needs, allowance, hop->need_rows,
+                         team->size + 1));
+    return global ? count_from_owners(fetch) : RG_OK;
 }
 
-/* Tells each rank the size of its part in one table, and so fills in the other. Owners' parts are
- * in rank order, and askers' in turn. */
-static rg_status swap_counts(rg_fetch *fetch, const int64_t *from, int64_t *to, bool to_owners) {
-    rg_team *team = fetch->transport->team;
-    int64_t *sent = fetch->serve_entries + team->size + 1;
-    int64_t *received = sent + team->size;
-    for (int i = 0; i < team->size; i++)
-        sent[to_owners ? i : rg_fetch_asker(team, i)] = from[i + 1] - from[i];
-    RG_TRY(rg_team_alltoall(team, sent, 1, received));
-    for (int i = 0; i < team->size; i++)
-        to[i + 1] = to[i] + received[to_owners ? rg_fetch_asker(team, i) : i];
-    rg_clock_enter(fetch->clock, RG_PHASE_PLAN);
-    return RG_OK;
+static void release_list(const rg_fetch *fetch, rg_needs *needs) {
+    rg_release(fetch->transport->backend, needs->rows);
+    needs->rows = NULL;
 }
 
-static rg_status allocate_requests(rg_fetch *fetch, int64_t *allowance) {
+/* If relays pay, the rank asks them for its own needs, and the owners for its node's. */
+static rg_status try_relays(planner *p) {
+    rg_fetch *fetch = p->fetch;
     const rg_team *team = fetch->transport->team;
-    rg_row_list *served = &fetch->served;
-    served->count = fetch->serve_rows[team->size];
-    if (!fetch->a_global_columns)
-        served->first_row = (int32_t)fetch->b->layout.starts[team->rank];
-    if (served->count == 0)
+    int64_t *from_owners = fetch->from_owners.need_rows;
+    size_t table_bytes = ((size_t)team->size + 1) * sizeof *from_owners;
+    int64_t allowance = p->budget->serving;
+    bool pays = false;
+    fetch->relayed = true;
+    RG_TRY(open_hop(fetch, team->nodes, &fetch->from_relays));
+    memcpy(fetch->from_relays.need_rows, from_owners, table_bytes);
+    RG_TRY(rg_relay_plan(&fetch->from_relays, fetch->needs.rows, &fetch->b->layout, &allowance,
+                         &p->united, from_owners, &pays));
+    release_list(fetch, pays ? &fetch->needs : &p->united);
+    if (pays) {
+        p->budget->serving = allowance;
         return RG_OK;
-    int64_t bytes = rg_fetch_request_bytes(served->count);
-    RG_TRY(rg_spend(allowance, bytes));
-    RG_TRY(
-        rg_alloc(fetch->transport->backend, bytes, 1, &served->offsets, "other ranks' requests"));
-    fetch->served_lengths = served->offsets + served->count + 1;
-    served->rows = (int32_t *)(fetch->served_lengths + served->count);
+    }
+    memcpy(from_owners, fetch->from_relays.need_rows, table_bytes);
+    rg_hop_release(&fetch->from_relays);
+    fetch->relayed = false;
     return RG_OK;
 }
 
-/* The rows that a wide A names do not fit 32 bits, so they are counted from their owner's first. */
-static rg_status count_from_owners(rg_fetch *fetch) {
+/* Finds how many rows this rank asks of each owner. */
+static rg_status find_orders(planner *p, rg_status status) {
+    rg_fetch *fetch = p->fetch;
     const rg_team *team = fetch->transport->team;
-    rg_backend *backend = fetch->transport->backend;
-    int64_t count = fetch->need_rows[team->size];
-    int32_t *rows = NULL;
-    rg_status status = RG_OK;
-    RG_TRY(rg_host_alloc(count, sizeof *rows, &rows, "the list of needed rows"));
-    RG_CHECK(rg_copy(team->host, rows, backend, fetch->needs.rows, count, sizeof *rows));
-    for (int rank = 0; rank < team->size; rank++)
-        for (int64_t i = fetch->need_rows[rank]; i < fetch->need_rows[rank + 1]; i++)
-            rows[i] = (int32_t)(fetch->a_global_columns[rows[i]] - fetch->b->layout.starts[rank]);
-    status = rg_copy(backend, fetch->needs.rows, team->host, rows, count, sizeof *rows);
-done:
-    free(rows);
+    RG_TRY(for_own_needs(p, status == RG_OK ? find_needs(fetch, &p->budget->own) : status));
+    const int64_t *starts = fetch->from_owners.need_rows;
+    if (!starts)
+        return RG_OK;
+    /* A relay unites 32-bit row numbers, which a wide A does not have. */
+    if (p->may_relay && team->nodes && team->nodes->size > 1 && !fetch->a_global_columns)
+        RG_TRY(try_relays(p));
+    RG_TRY(rg_host_alloc_zeroed(2 * (int64_t)team->size, sizeof(int64_t), &p->asking, "a fetch"));
+    p->asked = p->asking + team->size;
+    for (int owner = 0; owner < team->size; owner++)
+        p->asking[owner] = starts[owner + 1] - starts[owner];
+    return RG_OK;
+}
+
+static rg_status allocate_own(planner *p, rg_hop *hop) {
+    if (p->fetch->needs.boundary_rows == 0)
+        return RG_OK;
+    return for_own_needs(p, rg_hop_allocate_gathered(hop, &p->budget->own));
+}
+
+static rg_status plan_hops(planner *p) {
+    rg_fetch *fetch = p->fetch;
+    rg_hop *first = &fetch->from_owners, *second = &fetch->from_relays;
+    rg_needs *needs = fetch->relayed ? &p->united : &fetch->needs;
+    int64_t *serving = &p->budget->serving;
+    rg_hop_take_orders(first, p->asked);
+    RG_TRY(rg_hop_request(first, needs->rows, serving));
+    release_list(fetch, needs);
+    RG_TRY(rg_hop_measure(first, &fetch->b->block));
+    RG_TRY(fetch->relayed ? rg_hop_allocate_gathered(first, serving) : allocate_own(p, first));
+    if (p->any_relays) { /* which need the rows' lengths to measure what they pass on */
+        RG_TRY(rg_hop_start(first, &fetch->b->block, RG_LENGTHS));
+        RG_TRY(rg_hop_wait(first));
+    }
+    if (fetch->relayed) {
+        RG_TRY(rg_hop_measure(second, &first->gathered));
+        RG_TRY(allocate_own(p, second));
+        RG_TRY(rg_hop_allocate_packed(second, serving));
+    }
+    return rg_hop_allocate_packed(first, serving);
+}
+
+static rg_status plan(planner *p, rg_status status) {
+    rg_clock_enter(p->fetch->clock, RG_PHASE_PLAN);
+    status = agree_on_budget(p, find_orders(p, status), true);
+    if (status == RG_OK && p->asked)
+        status = agree_on_budget(p, plan_hops(p), false);
+    rg_needs_release(p->fetch->transport->backend, &p->united);
+    free(p->asking);
     return status;
 }
 
-static rg_status send_requests(rg_fetch *fetch) {
-    const rg_team *team = fetch->transport->team;
-    rg_backend *backend = fetch->transport->backend;
-    const size_t size = sizeof(int32_t);
-    if (fetch->a_global_columns)
-        RG_TRY(count_from_owners(fetch));
-    for (int turn = 0; turn < team->size; turn++) {
-        int peer = rg_fetch_asker(team, turn);
-        int64_t wanted = fetch->need_rows[peer + 1] - fetch->need_rows[peer];
-        int64_t asked = fetch->serve_rows[turn + 1] - fetch->serve_rows[turn];
-        void *from = rg_item(fetch->needs.rows, fetch->need_rows[peer], size);
-        void *to = rg_item(fetch->served.rows, fetch->serve_rows[turn], size);
-        if (peer == team->rank) {
-            RG_TRY(rg_copy(backend, to, backend, from, wanted, size));
-        } else {
-            RG_TRY(rg_exchange_receive(&fetch->exchange, peer, to, asked * (int64_t)size));
-            RG_TRY(rg_exchange_send(&fetch->exchange, peer, from, wanted * (int64_t)size));
-        }
-    }
-    RG_TRY(rg_exchange_run(fetch->transport, RG_OK, &fetch->exchange));
-    rg_release(backend, fetch->needs.rows);
-    fetch->needs.rows = NULL;
-    return RG_OK;
-}
-
-static rg_status measure_requests(rg_fetch *fetch) {
-    rg_backend *backend = fetch->transport->backend;
-    int cuts = fetch->transport->team->size + 1;
-    rg_clock_enter(fetch->clock, RG_PHASE_PLAN);
-    if (fetch->served.count == 0)
-        return RG_OK;
-    memcpy(fetch->serve_entries, fetch->serve_rows, (size_t)cuts * sizeof(int64_t));
-    return backend->rows->measure(backend, &fetch->b->block, &fetch->served, fetch->served_lengths,
-                                  fetch->serve_entries, cuts);
-}
-
-static rg_status allocate_gathered(rg_fetch *fetch, int64_t *allowance) {
-    int ranks = fetch->transport->team->size;
-    const rg_matrix *b = fetch->b;
-    rg_csr *gathered = &fetch->gathered;
-    if (fetch->needs.boundary_rows == 0)
-        return RG_OK;
-    gathered->rows = fetch->need_rows[ranks];
-    gathered->cols = b->global_columns ? fetch->b_columns->count : b->cols;
-    gathered->nnz = fetch->need_entries[ranks];
-    RG_TRY(rg_spend(allowance, rg_csr_bytes(b->type, gathered->rows, gathered->nnz)));
-    return rg_csr_alloc(fetch->transport->backend, b->type, gathered, "the fetched rows");
-}
-
-static rg_status allocate_packed(rg_fetch *fetch, int64_t *allowance) {
-    fetch->packed.nnz = fetch->serve_entries[fetch->transport->team->size - 1];
-    if (fetch->packed.nnz == 0)
-        return RG_OK;
-    RG_TRY(rg_spend(allowance, fetch->packed.nnz * rg_entry_bytes(fetch->b->type)));
-    return rg_csr_alloc_entries(fetch->transport->backend, fetch->b->type, &fetch->packed,
-                                "the rows that other ranks need");
-}
-
 rg_status rg_fetch_plan(rg_fetch *fetch, rg_status status, rg_fetch_budget *budget) {
-    rg_clock_enter(fetch->clock, RG_PHASE_PLAN);
-    if (status == RG_OK)
-        status = find_needs(fetch, &budget->own);
-    RG_TRY(agree_on_budget(fetch, budget, status, RG_OK));
-    if (!fetch->need_rows)
-        return RG_OK;
-
-    RG_TRY(swap_counts(fetch, fetch->need_rows, fetch->serve_rows, true));
-    RG_TRY(agree_on_budget(fetch, budget, RG_OK, allocate_requests(fetch, &budget->serving)));
-    RG_TRY(send_requests(fetch));
-    RG_TRY(agree_on_budget(fetch, budget, RG_OK, measure_requests(fetch)));
-
-    RG_TRY(swap_counts(fetch, fetch->serve_entries, fetch->need_entries, false));
-    status = allocate_gathered(fetch, &budget->own);
-    return agree_on_budget(fetch, budget, status,
-                           status == RG_OK ? allocate_packed(fetch, &budget->serving) : RG_OK);
+    const rg_fetch unplanned = *fetch;
+    const rg_fetch_budget offered = *budget;
+    planner p = {fetch, budget, .may_relay = !budget->last_resort};
+    status = plan(&p, status);
+    if (!p.relays_too_large || budget->divided)
+        return status;
+    /* One range without relays may fit, and it fetches no row twice to the same rank. */
+    rg_fetch_release(fetch);
+    *fetch = unplanned;
+    *budget = offered;
+    return plan(&(planner){fetch, budget, .may_relay = false}, RG_OK);
 }

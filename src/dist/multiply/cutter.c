@@ -20,7 +20,8 @@ static rg_status try_range(rg_cutter *cutter, rg_range *range) {
     int64_t rows = rg_least(left, cutter->single_row ? 1 : cutter->stride);
     int64_t parts = cutter->several ? RG_PARTS_FOR_SEVERAL : RG_PARTS_FOR_ONE_RANGE;
     int64_t bytes = cutter->single_row ? INT64_MAX : cutter->free_bytes / parts;
-    rg_fetch_budget budget = {bytes, bytes, .last_resort = cutter->single_row, .more = rows < left};
+    rg_fetch_budget budget = {bytes, bytes, .last_resort = cutter->single_row,
+                              .divided = cutter->several, .more = rows < left};
     *range = (rg_range){cutter->run, cutter->step, cutter->first_row + cutter->next,
                         .alone = !cutter->several};
     if (cutter->single_row)

@@ -65,7 +65,8 @@ static rg_status pass_on(rg_range *range, rg_range *next, rg_csr *used_up) {
         int64_t first_row = range->first_row + cursor.row;
         RG_CHECK(rg_next_batch(range, &cursor, &batch));
         more = cursor.row < range->local.rows;
-        RG_CHECK(rg_fetch_wait(&next->fetch)); /* the next step needs the transport */
+        RG_CHECK(rg_fetch_wait(&range->fetch)); /* the next step needs the transport */
+        RG_CHECK(rg_fetch_wait(&next->fetch));
         rg_run_enter(run, RG_PHASE_EXCHANGE);
         RG_CHECK(rg_agree_max(run->team, RG_OK, &more, 1));
         run->split_earlier |= more || !range->alone;

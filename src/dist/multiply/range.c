@@ -32,8 +32,8 @@ static rg_status bind(rg_range *range) {
     if (needs->boundary_rows == 0)
         return RG_OK;
     spgemm.a.columns = needs->positions - needs->first_entry;
-    spgemm.a.cols = range->fetch.gathered.rows;
-    spgemm.b = range->fetch.gathered;
+    spgemm.b = rg_fetch_last_hop(&range->fetch)->gathered;
+    spgemm.a.cols = spgemm.b.rows;
     spgemm.b_first_row = 0;
     spgemm.wanted_class = RG_BOUNDARY;
     range->local.parts[RG_BOUNDARY].spgemm = spgemm;
