@@ -1,87 +1,23 @@
 /* Checks and sorts the rows of a block, and sums their duplicates. */
 #include "dist/matrix/row_block.h"
 
-#include "core/memory.h"
+#include "core/duplicates.h"
 
 #include <stdlib.h>
 
-enum { INSERTION_RUN = 24, MERGED = -1 };
-
-typedef struct keyed {
-    int64_t column, from;
-} keyed;
-
-/* One thread's room for a row: two arrays of `capacity` keys. */
-typedef struct scratch {
-    keyed *keys;
-    int64_t capacity;
-} scratch;
-
-static void insertion_sort(keyed *keys, int64_t count) {
-    for (int64_t i = 1; i < count; i++) {
-        keyed key = keys[i];
-        int64_t j = i;
-        for (; j > 0 && keys[j - 1].column > key.column; j--)
-            keys[j] = keys[j - 1];
-        keys[j] = key;
-    }
-}
-
-static void merge(const keyed *left, const keyed *middle, const keyed *end, keyed *out) {
-    const keyed *right = middle;
-    while (left < middle && right < end) {
-        bool take_right = right->column < left->column;
-        *out++ = *(take_right ? right : left);
-        right += take_right;
-        left += !take_right;
-    }
-    memcpy(out, left, (size_t)(middle - left) * sizeof *out);
-    memcpy(out + (middle - left), right, (size_t)(end - right) * sizeof *out);
-}
-
-/* Leaves the result in *keys, which may have swapped places with *spare. */
-static void merge_sort(keyed **keys, keyed **spare, int64_t count) {
-    for (int64_t at = 0; at < count; at += INSERTION_RUN)
-        insertion_sort(*keys + at, rg_least(INSERTION_RUN, count - at));
-    for (int64_t run = INSERTION_RUN; run < count; run *= 2) {
-        keyed *from = *keys;
-        for (int64_t at = 0; at < count; at += 2 * run)
-            merge(from + at, from + rg_least(at + run, count), from + rg_least(at + 2 * run, count),
-                  *spare + at);
-        *keys = *spare;
-        *spare = from;
-    }
-}
-
-static int compare_bytes(const void *a, const void *b, void *bytes) {
-    return memcmp(a, b, *(const size_t *)bytes);
-}
-
-/* Sums `count` values into the first, in an order that depends on the values alone. */
-static void sum_values(rg_type type, void *values, int64_t count) {
-    size_t bytes = rg_type_bytes(type);
-    int parts = rg_type_is_complex(type) ? 2 : 1;
-    qsort_r(values, (size_t)count, bytes, compare_bytes, &bytes);
-    for (int64_t i = parts; i < count * parts; i++) {
-        if (type == RG_F32 || type == RG_C64)
-            ((float *)values)[i % parts] += ((float *)values)[i];
-        else if (type == RG_F64 || type == RG_C128)
-            ((double *)values)[i % parts] += ((double *)values)[i];
-        else
-            ((uint64_t *)values)[0] += ((uint64_t *)values)[i];
-    }
-}
+enum { MERGED = -1 };
 
 /* Sorts entries [begin, end). Of equal columns the first gets the sum and the rest are marked
  * MERGED. Returns whether there were any. */
-static bool sort_row(rg_row_block *block, int64_t begin, int64_t end, const scratch *buffers) {
+static bool sort_row(rg_row_block *block, int64_t begin, int64_t end,
+                     const rg_row_scratch *buffers) {
     rg_entries *entries = &block->entries;
     size_t width = entries->index_bytes, bytes = entries->value_bytes;
     int64_t count = end - begin;
-    keyed *keys = buffers->keys, *spare = buffers->keys + buffers->capacity;
+    rg_keyed *keys = buffers->keys, *spare = buffers->keys + buffers->capacity;
     for (int64_t i = 0; i < count; i++)
-        keys[i] = (keyed){rg_index_get(entries->columns, width, begin + i), i};
-    merge_sort(&keys, &spare, count);
+        keys[i] = (rg_keyed){rg_index_get(entries->columns, width, begin + i), i};
+    rg_sort_keyed(&keys, &spare, count);
     if (bytes > 0)
         memcpy(spare, entries->values + begin * bytes, (size_t)count * bytes);
     for (int64_t i = 0; i < count; i++)
@@ -94,7 +30,7 @@ static bool sort_row(rg_row_block *block, int64_t begin, int64_t end, const scra
             rg_index_set(entries->columns, width, begin + next, MERGED);
         merged |= next - i > 1;
         if (next - i > 1 && bytes > 0)
-            sum_values(block->shape.type, entries->values + (begin + i) * bytes, next - i);
+            rg_sum_duplicates(block->shape.type, entries->values + (begin + i) * bytes, next - i);
     }
     return merged;
 }
@@ -131,16 +67,6 @@ static void remove_merged(rg_row_block *block, rg_row_findings *findings) {
     entries->count = kept;
 }
 
-static bool reserve(scratch *buffers, int64_t count) {
-    if (buffers->keys && count <= buffers->capacity)
-        return true;
-    int64_t capacity = count + count / 4 + 256;
-    if (rg_host_resize(2 * capacity, sizeof(keyed), &buffers->keys, "sorting a row") != RG_OK)
-        return false;
-    buffers->capacity = capacity;
-    return true;
-}
-
 rg_status rg_row_block_sort(rg_row_block *block, int threads, rg_row_findings *findings) {
     int64_t stray = INT64_MAX;
     bool merged = false, starved = false;
@@ -149,7 +75,7 @@ rg_status rg_row_block_sort(rg_row_block *block, int threads, rg_row_findings *f
     reduction(||                                                                                   \
               : merged, starved) if (block->entries.count > RG_THREADED_ENTRIES)
     {
-        scratch buffers = {0};
+        rg_row_scratch buffers = {0};
 #pragma omp for schedule(dynamic, 256)
         for (int64_t row = 0; row < block->rows; row++) {
             int64_t begin = block->offsets[row], end = block->offsets[row + 1];
@@ -157,7 +83,7 @@ rg_status rg_row_block_sort(rg_row_block *block, int threads, rg_row_findings *f
             int64_t checked = check_row(block, begin, end, &ascending);
             if (checked < end)
                 stray = rg_least(stray, checked);
-            else if (!ascending && !reserve(&buffers, end - begin))
+            else if (!ascending && !rg_row_scratch_reserve(&buffers, end - begin))
                 starved = true;
             else if (!ascending)
                 merged |= sort_row(block, begin, end, &buffers);
