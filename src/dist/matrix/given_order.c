@@ -54,22 +54,26 @@ static bool is_small(const rg_given_order *order, int64_t free_bytes) {
 }
 
 static rg_status copy_to(const rg_given_order *order, rg_backend *home, rg_given_order *copy) {
-    *copy = (rg_given_order){order->home ? home : NULL, order->given, .stored = order->stored};
+    *copy = (rg_given_order){home, order->given, .stored = order->stored};
     RG_TRY(copy_places(order, order->sources, order->given, home, &copy->sources));
     return copy_places(order, order->starts, order->stored + 1, home, &copy->starts);
 }
 
 rg_status rg_given_order_copy(const rg_given_order *order, rg_backend *home, rg_backend *host,
                               rg_given_order *copy) {
+    *copy = (rg_given_order){0};
+    if (!order->home)
+        return RG_OK;
     return copy_to(order, is_small(order, rg_memory_available(home)) ? home : host, copy);
 }
 
 static rg_status move_to(rg_given_order *order, rg_backend *home) {
     rg_given_order moved;
     rg_status status = copy_to(order, home, &moved);
-    rg_given_order_release(status == RG_OK ? order : &moved);
+    rg_given_order unused = status == RG_OK ? *order : moved;
     if (status == RG_OK)
         *order = moved;
+    rg_given_order_release(&unused);
     return status;
 }
 
