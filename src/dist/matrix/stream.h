@@ -2,6 +2,7 @@
 #ifndef RG_DIST_MATRIX_STREAM_H
 #define RG_DIST_MATRIX_STREAM_H
 
+#include "dist/matrix/download.h"
 #include "dist/matrix/sink.h"
 
 #include <pthread.h>
@@ -22,11 +23,7 @@ typedef struct rg_stream {
     atomic_bool cancelled;
     rg_status status;
     char message[RG_MESSAGE_BYTES];
-
-    /* For blocks on a device. */
-    int64_t *host_offsets;
-    char *staging;
-    int64_t staging_entries;
+    rg_download download; /* of blocks on a device */
 } rg_stream;
 
 /* Waits for the previous block, then takes this one, on which the backend's work has finished. */

@@ -16,7 +16,9 @@
 #include <zlib.h>
 
 enum {
-    PIECE_ENTRIES = 1 << 14,
+    PIECE_ENTRIES = 1 << 14, /* at most */
+    LEAST_PIECE_ENTRIES = 1 << 11,
+    PIECES_WANTED = 32, /* so that a small chunk has work for as many threads */
     LINE_BYTES = 4 * (RG_DECIMAL_BYTES + 1),
     PIECE_BYTES = PIECE_ENTRIES * LINE_BYTES,
     GZIP_OVERHEAD = 1024, /* text always shrinks, unless it is very short */
@@ -120,17 +122,19 @@ typedef struct piece {
 
 static rg_status append(rg_writer *writer, const rg_chunk *chunk) {
     int64_t end = chunk->block.offsets[chunk->block.rows];
-    int64_t most = rg_least(writer->threads, chunk->block.nnz / PIECE_ENTRIES + 1);
+    int64_t each = rg_most(chunk->block.nnz / PIECES_WANTED + 1, LEAST_PIECE_ENTRIES);
+    each = rg_least(each, PIECE_ENTRIES);
+    int64_t most = rg_least(writer->threads, chunk->block.nnz / each + 1);
     piece *pieces = NULL;
     rg_status status = rg_host_alloc(most, sizeof *pieces, &pieces, "the text being written");
     for (int64_t next = chunk->block.offsets[0]; next < end && status == RG_OK;
-         next += most * PIECE_ENTRIES) {
-        int count = (int)rg_least(most, (end - next - 1) / PIECE_ENTRIES + 1);
+         next += most * each) {
+        int count = (int)rg_least(most, (end - next - 1) / each + 1);
 #pragma omp parallel for num_threads(count)
         for (int64_t p = 0; p < count; p++) {
-            int64_t first = next + p * PIECE_ENTRIES;
+            int64_t first = next + p * each;
             pieces[p].bytes = print_entries(chunk, writer->shape.type, first,
-                                            rg_least(first + PIECE_ENTRIES, end), pieces[p].text);
+                                            rg_least(first + each, end), pieces[p].text);
             if (writer->gzip)
                 pieces[p].bytes = compress_text(pieces[p].text, pieces[p].bytes, pieces[p].member);
         }
