@@ -82,16 +82,19 @@ rowgemm_status rowgemm_parse_size(const char *text, int64_t *bytes);
 
 /* ---- Contexts ---- */
 
-/* Local, and may come before MPI_Init. Starts CUDA on the GPU that this rank is likely to get, and
- * loads its kernels, on another thread, so that rowgemm_context_create and the first product wait
- * less. Reads the options backend and device. Without a GPU it does nothing. */
-void rowgemm_warm_up(const rowgemm_options *options);
-
 /* Collective over `comm`, which is duplicated. MPI must have been initialised, with at least
  * MPI_THREAD_FUNNELED. `stream` is a cudaStream_t on which all device work is ordered, or NULL for
  * a private one. Reads the options backend, transport, device, memory, threads and timeout. */
 rowgemm_status rowgemm_context_create(MPI_Comm comm, void *stream, const rowgemm_options *options,
                                       rowgemm_context **context);
+/* Collective. These two are rowgemm_context_create in halves, between which the GPU starts on
+ * another thread. Meanwhile the context can read matrices and check outputs, and refuses other
+ * collective calls; its setup's backend is NULL. If a rank sees no GPU, the first half does it all.
+ * The option type says whose kernels to load early. Destroy the context even if the second fails.
+ */
+rowgemm_status rowgemm_context_begin(MPI_Comm comm, void *stream, const rowgemm_options *options,
+                                     rowgemm_context **context);
+rowgemm_status rowgemm_context_finish(rowgemm_context *context);
 /* Collective. Matrices, products and plans that are left still take local calls, and refuse
  * collective ones. They use the stream until the last of them is destroyed. */
 void rowgemm_context_destroy(rowgemm_context *context);
@@ -173,8 +176,7 @@ rowgemm_status rowgemm_matrix_read(rowgemm_context *context, const char *name,
                                    rowgemm_matrix **matrix);
 
 /* Collective. As rowgemm_matrix_read. Reads the option memory: if it is set, a matrix with too many
- * rows for a product in that budget is refused at once. Leave it out for one to be transposed.
- * With the option location at "backend", the matrix lives in backend memory if it fits there. */
+ * rows for a product in that budget is refused at once. Leave it out for one to be transposed. */
 rowgemm_status rowgemm_matrix_read_with(rowgemm_context *context, const char *name,
                                         const rowgemm_options *options, rowgemm_matrix **matrix);
 
@@ -201,6 +203,9 @@ rowgemm_status rowgemm_list_contents(rowgemm_context *context, const char *name,
 
 /* Local. Whether a matrix name refers to the existing file at `path`, by whatever links. */
 bool rowgemm_name_is_file(const char *name, const char *path);
+
+/* Local, and reads no entries. Whether two names mean one matrix, by whatever links and paths. */
+bool rowgemm_names_match(const char *name, const char *other);
 
 /* Collective. Copies a matrix to the host or to the context's device. The copy takes new values in
  * the same order as the original. */

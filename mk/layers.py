@@ -8,7 +8,7 @@ from pathlib import Path
 CORE = ["core/"]
 COMM = [*CORE, "dist/comm/"]
 MATRIX = [*COMM, "dist/matrix/"]
-LIBRARY = [*CORE, "cpu/", "gpu/gpu.h", "dist/", "io/", "diagnostics/", "rowgemm.h"]
+LIBRARY = [*CORE, "cpu/", "gpu/gpu.h", "gpu/start.h", "dist/", "io/", "diagnostics/", "rowgemm.h"]
 
 # What the files of each folder may include.
 LAYERS = {

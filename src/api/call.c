@@ -40,7 +40,8 @@ void rg_set_budget(rowgemm_context *context, const rowgemm_options *options) {
 }
 
 bool rg_enter(rowgemm_context *context, const char *call) {
-    rg_set_budget(context, NULL);
+    if (context->ready)
+        rg_set_budget(context, NULL);
     rg_require_alike(&context->team, RG_ARGUMENT_CALL, call, strlen(call));
     return !context->closed && mpi_is_running();
 }
@@ -50,7 +51,11 @@ rowgemm_status rg_refuse_call(rowgemm_context *context, const char *missing) {
         return rowgemm_fail(ROWGEMM_BAD_INPUT, "the context has been destroyed");
     if (context && !mpi_is_running())
         return rg_public(rg_check_mpi(MPI_COMM_NULL));
-    rg_status status = rg_fail(RG_BAD_INPUT, "%s is NULL", missing ? missing : "the context");
+    rg_status status =
+        context && !missing
+            ? rg_fail(RG_BAD_INPUT,
+                      "this call needs a backend: rowgemm_context_finish must succeed first")
+            : rg_fail(RG_BAD_INPUT, "%s is NULL", missing ? missing : "the context");
     context = context ? context : rg_only_context();
     /* To the other ranks this is another call than theirs, so they go no further. */
     if (!context || !rg_enter(context, __func__))

@@ -61,13 +61,15 @@ static rg_status create(MPI_Comm comm, void *stream, const rowgemm_options *opti
         context->team.broken = true;
         return rg_fail(RG_COMM_FAILED, "MPI could not find the ranks on this host");
     }
-    return rg_set_up(context, stream, options);
+    return rg_set_up_host(context, stream, options);
 }
 
-rowgemm_status rowgemm_context_create(MPI_Comm comm, void *stream, const rowgemm_options *options,
-                                      rowgemm_context **context) {
+static rowgemm_status create_then(rg_status (*next)(rowgemm_context *), MPI_Comm comm, void *stream,
+                                  const rowgemm_options *options, rowgemm_context **context) {
     rowgemm_context *made = NULL;
     rg_status status = create(comm, stream, rg_options_or_defaults(options), context, &made);
+    if (status == RG_OK)
+        status = next(made);
     if (context)
         *context = status == RG_OK ? made : NULL;
     if (status == RG_OK || !made)
@@ -77,11 +79,30 @@ rowgemm_status rowgemm_context_create(MPI_Comm comm, void *stream, const rowgemm
     return outcome;
 }
 
+rowgemm_status rowgemm_context_create(MPI_Comm comm, void *stream, const rowgemm_options *options,
+                                      rowgemm_context **context) {
+    return create_then(rg_set_up_finish, comm, stream, options, context);
+}
+
+rowgemm_status rowgemm_context_begin(MPI_Comm comm, void *stream, const rowgemm_options *options,
+                                     rowgemm_context **context) {
+    return create_then(rg_set_up_start, comm, stream, options, context);
+}
+
+rowgemm_status rowgemm_context_finish(rowgemm_context *context) {
+    RG_ENTER_IF(context, NULL, context->ready || context->unfinished);
+    rg_status status = rg_agree(&context->team, RG_OK);
+    if (status == RG_OK && context->unfinished)
+        status = rg_set_up_finish(context);
+    return rg_outcome(context, status);
+}
+
 /* Closes what takes all ranks to close, so that the other destroy calls can stay local. */
 void rowgemm_context_destroy(rowgemm_context *context) {
     if (!context)
         return;
     set_open(context, false);
+    rg_set_up_release(context);
     int finished = 0;
     MPI_Finalized(&finished);
     context->team.broken |= finished;

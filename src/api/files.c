@@ -16,11 +16,12 @@ rowgemm_status rowgemm_matrix_read_with(rowgemm_context *context, const char *na
                                         const rowgemm_options *options, rowgemm_matrix **matrix) {
     if (matrix)
         *matrix = NULL;
-    RG_ENTER(context, matrix ? NULL : "the place for the matrix");
+    RG_ENTER_ON_HOST(context, matrix ? NULL : "the place for the matrix");
     options = rg_options_or_defaults(options);
     rg_matrix read = {0};
     rg_source source = {0};
     rg_read_options how = {.threads = context->setup.threads,
+                           .shares_cores = !context->ready,
                            .budget_bytes = options->memory == RG_AUTO ? 0 : options->memory,
                            .source = &source};
     rg_phase_begin(context, "read");
@@ -67,6 +68,10 @@ bool rowgemm_name_is_file(const char *name, const char *path) {
     return rg_name_is_file(name, path);
 }
 
+bool rowgemm_names_match(const char *name, const char *other) {
+    return name && other && rg_names_match(name, other);
+}
+
 rg_status rg_output_begin(rowgemm_context *context, const char *path,
                           const rowgemm_options *options) {
     static const rg_format formats[] = {RG_FORMAT_BINSPARSE, RG_FORMAT_MTX, RG_FORMAT_ANNDATA};
@@ -104,7 +109,7 @@ rg_status rg_output_end(rowgemm_context *context, rg_status status) {
 
 rowgemm_status rowgemm_check_output(rowgemm_context *context, const char *path,
                                     const rowgemm_options *options) {
-    RG_ENTER(context, NULL);
+    RG_ENTER_ON_HOST(context, NULL);
     rg_status status = rg_output_begin(context, path, options);
     close_writer(context);
     return rg_outcome(context, status);

@@ -11,11 +11,15 @@
 
 #include <pthread.h>
 
+typedef struct rg_unfinished rg_unfinished;
+
 struct rowgemm_context {
     rg_team team;
     MPI_Comm node; /* the ranks on this host */
     rg_backend *backend;
     rg_transport *transport;
+    rg_unfinished *unfinished; /* until rowgemm_context_finish */
+    bool ready;                /* it has a backend and a transport */
     rg_writer *_Atomic writer; /* the unfinished output, for rowgemm_interrupt */
     rowgemm_progress *progress;
     void *progress_user;
@@ -65,10 +69,13 @@ struct rowgemm_matrix {
 /* Every collective call starts with RG_ENTER, and leaves through rg_outcome. `context` may be NULL.
  * `missing` names an argument that is wrongly NULL, or is NULL itself.
  * The call's first collective step must be an agreement, which compares the ranks' arguments. */
-#define RG_ENTER(context, missing)                                                                 \
+#define RG_ENTER(context, missing) RG_ENTER_IF(context, missing, (context)->ready)
+/* For a call that needs no backend, and so may come before rowgemm_context_finish. */
+#define RG_ENTER_ON_HOST(context, missing) RG_ENTER_IF(context, missing, true)
+#define RG_ENTER_IF(context, missing, ready)                                                       \
     do {                                                                                           \
         const char *rg_missing = (missing);                                                        \
-        if (rg_missing || !(context) || !rg_enter(context, __func__))                              \
+        if (rg_missing || !(context) || !(ready) || !rg_enter(context, __func__))                  \
             return rg_refuse_call(context, rg_missing);                                            \
     } while (0)
 

@@ -148,8 +148,6 @@ static const entry table[] = {
      parse_switch, FIELD(reproducible)},
     {{"verify", NULL, "check the result by an independent method"},
      parse_switch, FIELD(verify)},
-    {{"location", "host|backend", "where a matrix that is read is put"},
-     parse_choice, FIELD(location)},
     {{"format", "auto|binsparse|mtx|anndata", "of the output; auto follows the file's name"},
      parse_choice, FIELD(format)},
     {{"binsparse-version", "0.1|0.1.0", "the version string of Binsparse output"},

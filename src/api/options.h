@@ -35,8 +35,7 @@ struct rowgemm_options {
     double power;  /* 1 if not set */
     int normalize; /* rg_reduction */
 
-    int location; /* host, backend */
-    int format;   /* binsparse, mtx, anndata */
+    int format; /* binsparse, mtx, anndata */
     int binsparse_version;
 
     char *texts[RG_MAX_OPTIONS]; /* as they were set, in the order of the table */

@@ -4,6 +4,7 @@
 #include "cpu/cpu.h"
 #include "dist/comm/transport_nccl.h"
 #include "gpu/gpu.h"
+#include "gpu/start.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -20,6 +21,15 @@ typedef struct neighbour {
     int64_t threads, free_bytes;
     unsigned char uuid[16]; /* zeros on the CPU */
 } neighbour;
+
+/* What the second half of setting up needs from the first. */
+struct rg_unfinished {
+    void *stream;
+    rowgemm_options *options;
+    rg_cpu_mask *masks; /* for each rank on this host, like the next */
+    neighbour *neighbours;
+    rg_gpu_start *start; /* set while the GPU starts on another thread */
+};
 
 static rg_status gather_on_node(rowgemm_context *context, const void *mine, size_t size,
                                 void *all) {
@@ -55,23 +65,38 @@ static int unjoined_copies(void) {
     return joined == 1 && tasks > 1 && launched > 1 ? tasks : 0;
 }
 
-static rg_status open_gpu(rowgemm_context *context, void *stream, const rowgemm_options *options) {
+static rg_status pick_gpu(const rowgemm_context *context, rg_gpu_request *request) {
+    const rowgemm_options *options = context->unfinished->options;
     int devices = 0;
     RG_TRY(rg_gpu_count(&devices));
     if (options->device >= devices)
         return rg_fail(RG_BAD_INPUT, "device %d was asked for, but %d are visible, numbered from 0",
                        options->device, devices);
     int place = unjoined_copies() ? number_in("SLURM_LOCALID", 0) : context->setup.node_rank;
-    int device = options->device == RG_AUTO ? place % devices : options->device;
-    return rg_gpu_open(device, stream, options->backend == RG_USE_CUSPARSE, &context->backend);
+    *request =
+        (rg_gpu_request){.device = options->device == RG_AUTO ? place % devices : options->device,
+                         .stream = context->unfinished->stream,
+                         .use_cusparse = options->backend == RG_USE_CUSPARSE,
+                         .threads = context->setup.threads,
+                         .type = options->type == RG_AUTO ? RG_F64 : (rg_type)options->type};
+    return RG_OK;
+}
+
+static rg_status open_gpu(rowgemm_context *context) {
+    rg_gpu_start *start = context->unfinished->start;
+    context->unfinished->start = NULL;
+    if (start)
+        return rg_gpu_start_end(start, &context->backend);
+    rg_gpu_request request = {0};
+    RG_TRY(pick_gpu(context, &request));
+    return rg_gpu_start_now(&request, &context->backend);
 }
 
 /* Every rank gets a GPU, or none does. */
-static rg_status open_backend(rowgemm_context *context, void *stream,
-                              const rowgemm_options *options) {
+static rg_status open_backend(rowgemm_context *context, const rowgemm_options *options) {
     rg_team *team = &context->team;
     if (options->backend != RG_USE_CPU) {
-        rg_status status = open_gpu(context, stream, options);
+        rg_status status = open_gpu(context);
         int64_t opened = status == RG_OK;
         RG_TRY(rg_team_sum(team, &opened, 1));
         if (status != RG_OK && opened > 0)
@@ -179,19 +204,24 @@ static rg_status open_transport(rowgemm_context *context, const rowgemm_options 
                     rg_mpi_transport_open(team, context->backend, cuda_aware, &context->transport));
 }
 
-static rg_status choose(rowgemm_context *context, void *stream, const rowgemm_options *options,
-                        rg_cpu_mask *masks, neighbour *neighbours) {
+static rg_status open_host(rowgemm_context *context, rg_unfinished *unfinished) {
     rowgemm_setup *setup = &context->setup;
+    int asked = unfinished->options->threads;
     rg_cpu_mask mask;
     rg_cpu_affinity(&mask);
-    RG_TRY(gather_on_node(context, &mask, sizeof mask, masks));
+    RG_TRY(gather_on_node(context, &mask, sizeof mask, unfinished->masks));
     setup->cores = rg_cpu_mask_count(&mask);
-    setup->threads = options->threads != RG_AUTO
-                         ? options->threads
-                         : rg_cpu_choose_threads(masks, setup->node_ranks, setup->node_rank);
+    setup->threads = asked != RG_AUTO ? asked
+                                      : rg_cpu_choose_threads(unfinished->masks, setup->node_ranks,
+                                                              setup->node_rank);
+    return rg_agree(&context->team, rg_cpu_open_host(setup->threads, &context->team.host));
+}
 
-    RG_TRY(rg_agree(&context->team, rg_cpu_open_host(setup->threads, &context->team.host)));
-    RG_TRY(open_backend(context, stream, options));
+static rg_status open_the_rest(rowgemm_context *context, const rg_unfinished *unfinished) {
+    rowgemm_setup *setup = &context->setup;
+    const rowgemm_options *options = unfinished->options;
+    neighbour *neighbours = unfinished->neighbours;
+    RG_TRY(open_backend(context, options));
     setup->backend = context->backend->name;
     neighbour self = {.threads = setup->threads};
     if (context->backend->on_device) {
@@ -203,7 +233,7 @@ static rg_status choose(rowgemm_context *context, void *stream, const rowgemm_op
         self.free_bytes = rg_cpu_node_memory();
     }
     RG_TRY(gather_on_node(context, &self, sizeof self, neighbours));
-    setup->shares_cores = cores_are_shared(setup, masks, neighbours);
+    setup->shares_cores = cores_are_shared(setup, unfinished->masks, neighbours);
     share_memory(context, neighbours);
     if (options->memory != RG_AUTO)
         setup->budget_bytes = options->memory;
@@ -213,7 +243,17 @@ static rg_status choose(rowgemm_context *context, void *stream, const rowgemm_op
     return RG_OK;
 }
 
-rg_status rg_set_up(rowgemm_context *context, void *stream, const rowgemm_options *options) {
+static rg_status remember(rowgemm_context *context, void *stream, const rowgemm_options *options) {
+    int ranks = context->setup.node_ranks;
+    RG_TRY(rg_host_alloc_zeroed(1, sizeof(rg_unfinished), &context->unfinished, "a context"));
+    rg_unfinished *kept = context->unfinished;
+    kept->stream = stream;
+    RG_TRY(rg_options_copy(options, &kept->options));
+    RG_TRY(rg_host_alloc(ranks, sizeof *kept->masks, &kept->masks, "the ranks' cores"));
+    return rg_host_alloc(ranks, sizeof *kept->neighbours, &kept->neighbours, "rank records");
+}
+
+rg_status rg_set_up_host(rowgemm_context *context, void *stream, const rowgemm_options *options) {
     rowgemm_setup *setup = &context->setup;
     *setup = (rowgemm_setup){.rank = context->team.rank,
                              .ranks = context->team.size,
@@ -230,15 +270,40 @@ rg_status rg_set_up(rowgemm_context *context, void *stream, const rowgemm_option
                 "shows what there is), or mpirun",
                 unjoined_copies());
 
-    rg_cpu_mask *masks = NULL;
-    neighbour *neighbours = NULL;
-    rg_status status = rg_host_alloc(setup->node_ranks, sizeof *masks, &masks, "the ranks' cores");
-    if (status == RG_OK)
-        status = rg_host_alloc(setup->node_ranks, sizeof *neighbours, &neighbours, "rank records");
-    status = agree_on_choices(&context->team, status, options);
-    if (status == RG_OK && neighbours)
-        status = choose(context, stream, options, masks, neighbours);
-    free(masks);
-    free(neighbours);
+    RG_TRY(agree_on_choices(&context->team, remember(context, stream, options), options));
+    return open_host(context, context->unfinished);
+}
+
+rg_status rg_set_up_start(rowgemm_context *context) {
+    rg_unfinished *unfinished = context->unfinished;
+    rg_gpu_request request = {0};
+    int64_t starting = unfinished->options->backend != RG_USE_CPU &&
+                       pick_gpu(context, &request) == RG_OK &&
+                       rg_gpu_start_begin(&request, &unfinished->start) == RG_OK;
+    RG_TRY(rg_team_sum(&context->team, &starting, 1));
+    return starting == context->team.size ? RG_OK : rg_set_up_finish(context);
+}
+
+rg_status rg_set_up_finish(rowgemm_context *context) {
+    rg_status status = open_the_rest(context, context->unfinished);
+    rg_set_up_release(context);
+    context->ready = status == RG_OK;
     return status;
+}
+
+void rg_set_up_release(rowgemm_context *context) {
+    rg_unfinished *unfinished = context->unfinished;
+    if (!unfinished)
+        return;
+    if (unfinished->start) {
+        /* The caller may have yet to print why it gives up. */
+        char reason[RG_MESSAGE_BYTES];
+        (void)snprintf(reason, sizeof reason, "%s", rg_message());
+        (void)rg_fail(rg_gpu_start_end(unfinished->start, &context->backend), "%s", reason);
+    }
+    rowgemm_options_destroy(unfinished->options);
+    free(unfinished->masks);
+    free(unfinished->neighbours);
+    free(unfinished);
+    context->unfinished = NULL;
 }

@@ -109,18 +109,12 @@ int main(int argc, char **argv) {
     if (answered(argc, argv))
         return fflush(stdout) != 0;
 
-    /* Without mpirun, Open MPI 4 would start a daemon, which is slow and needs ssh on the PATH. */
-    (void)setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-    int provided = 0;
-    if (MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS) {
+    cli_request request = {.main_command = &cli_multiply};
+    if (!cli_start_mpi(&argc, &argv, &request)) {
         (void)fprintf(stderr, "rowgemm: error: MPI did not start\n");
         return 1;
     }
     cli_catch_signals();
-    cli_request request = {.main_command = &cli_multiply};
-    (void)MPI_Comm_rank(MPI_COMM_WORLD, &request.rank);
-    (void)MPI_Comm_size(MPI_COMM_WORLD, &request.ranks);
-    cli_join_ranks(&request);
 
     rowgemm_status status = run(argc, argv, &request);
     if (status == ROWGEMM_COMM_FAILED && request.ranks > 1)

@@ -1,62 +1,37 @@
 /* rowgemm multiply. */
+#include "cli/inputs.h"
 #include "cli/paths.h"
 #include "cli/progress.h"
 #include "cli/report.h"
 
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { MAX_REPEAT = 1000000 };
 
-/* The operands and then the mask, which may be NULL. */
-static const char *matrix_name(const cli_request *request, int place) {
-    return place < request->operand_count ? request->operands[place] : cli_text(request, "mask");
+/* The seconds since `began`, which becomes now. */
+static double lap(double *began) {
+    double before = *began;
+    *began = MPI_Wtime();
+    return *began - before;
 }
 
-static int first_place(const cli_request *request, int place) {
-    int first = 0;
-    while (first < place && strcmp(matrix_name(request, first), matrix_name(request, place)) != 0)
-        first++;
-    return first;
-}
-
-/* A matrix that is only used transposed may have more rows than the budget could hold. */
-static bool is_used_untransposed(const cli_request *request, int places, int first) {
-    for (int i = first; i < places; i++) {
-        bool transposed = (i == 0 && cli_switch(request, "transpose-a")) ||
-                          (i == request->operand_count - 1 && cli_switch(request, "transpose-b"));
-        if (!transposed && strcmp(matrix_name(request, i), matrix_name(request, first)) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* Reads each name once, and lets go of the host's copies as soon as the product has its own. */
-static rowgemm_status load(const cli_request *request, rowgemm_context *context,
-                           rowgemm_matrix **matrices, json_t *inputs, cli_timings *timings,
-                           rowgemm_product **product) {
-    int count = request->operand_count;
-    int places = count + (cli_text(request, "mask") != NULL);
+/* Reads while the GPU starts, and lets go of the host's copies once the product has its own. */
+static rowgemm_status load(const cli_request *request, rowgemm_context *context, json_t *described,
+                           cli_timings *timings, rowgemm_product **product) {
+    cli_inputs inputs;
     double began = MPI_Wtime();
-    rowgemm_status status = ROWGEMM_OK;
-    for (int i = 0; i < places && status == ROWGEMM_OK; i++) {
-        matrices[i] = matrices[first_place(request, i)];
-        const char *name = matrix_name(request, i);
-        if (!matrices[i])
-            status = rowgemm_matrix_read_with(
-                context, name, is_used_untransposed(request, places, i) ? request->options : NULL,
-                &matrices[i]);
-        if (status == ROWGEMM_OK)
-            (void)json_array_append_new(inputs, cli_describe_input(name, i == count, matrices[i]));
-    }
-    timings->read_seconds = MPI_Wtime() - began;
+    rowgemm_status status = cli_read_inputs(request, context, described, &inputs);
+    timings->read_seconds = lap(&began);
     if (status == ROWGEMM_OK)
-        status = rowgemm_prepare(count, matrices, matrices[count], request->options, product);
-    timings->prepare_seconds = MPI_Wtime() - began - timings->read_seconds;
-    for (int i = 0; i < places; i++)
-        if (first_place(request, i) == i)
-            rowgemm_matrix_destroy(matrices[i]);
+        status = cli_finish(context);
+    timings->start_seconds += lap(&began);
+    int count = request->operand_count;
+    if (status == ROWGEMM_OK)
+        status = rowgemm_prepare(count, inputs.matrices, inputs.matrices[count], request->options,
+                                 product);
+    timings->prepare_seconds = lap(&began);
+    cli_release_inputs(&inputs);
     return status;
 }
 
@@ -103,17 +78,17 @@ static rowgemm_status tell(const cli_request *request, const rowgemm_context *co
     return cli_agree(status);
 }
 
-static rowgemm_status work(const cli_request *request, rowgemm_matrix **matrices, json_t *inputs,
-                           cli_timings *timings) {
+static rowgemm_status work(const cli_request *request, json_t *inputs, cli_timings *timings) {
     double began = MPI_Wtime();
     rowgemm_context *context = NULL;
     CLI_TRY(cli_set_provenance(request, request->operand_count));
-    CLI_TRY(cli_open(request, &context));
+    CLI_TRY(cli_begin(request, &context));
+    timings->start_seconds = MPI_Wtime() - began;
     if (cli_text(request, "output"))
         CLI_TRY(cli_check_output(request, request->operand_count, context,
                                  cli_text(request, "output")));
     rowgemm_product *product = NULL;
-    CLI_TRY(load(request, context, matrices, inputs, timings, &product));
+    CLI_TRY(load(request, context, inputs, timings, &product));
     rowgemm_status status = multiply(request, context, product, timings);
     rowgemm_product_destroy(product);
     CLI_TRY(status);
@@ -132,14 +107,12 @@ static rowgemm_status run(const cli_request *request) {
     cli_timings timings = {.run_count = 1};
     CLI_TRY(cli_agree(check(request, &timings.run_count)));
     timings.runs = calloc((size_t)timings.run_count, sizeof *timings.runs);
-    rowgemm_matrix **matrices = calloc((size_t)request->operand_count + 1, sizeof *matrices);
     json_t *inputs = json_array();
-    rowgemm_status status = cli_agree_allocated(timings.runs && matrices && inputs, "the timings");
-    if (status == ROWGEMM_OK && timings.runs && matrices)
-        status = work(request, matrices, inputs, &timings);
+    rowgemm_status status = cli_agree_allocated(timings.runs && inputs, "the timings");
+    if (status == ROWGEMM_OK && timings.runs)
+        status = work(request, inputs, &timings);
     json_decref(inputs);
     free(timings.runs);
-    free((void *)matrices);
     return status;
 }
 

@@ -138,16 +138,6 @@ static void add_totals(json_t *report, const json_t *ranks) {
     }
 }
 
-json_t *cli_describe_input(const char *name, bool is_mask, const rowgemm_matrix *matrix) {
-    const rowgemm_source *source = rowgemm_matrix_source(matrix);
-    json_t *input = json_object();
-    put_text(input, "name", name);
-    put_text(input, "role", is_mask ? "mask" : "operand");
-    put_text(input, "format", source->format);
-    put_text(input, "path", source->path);
-    return input;
-}
-
 static void add_job(json_t *report, const cli_request *request, const rowgemm_context *context) {
     const rowgemm_setup *setup = rowgemm_context_setup(context);
     const rowgemm_statistics *statistics = rowgemm_context_statistics(context);
@@ -202,6 +192,7 @@ static const cli_run *add_timings(json_t *report, cli_timings *timings) {
     qsort(runs, (size_t)count, sizeof *runs, by_seconds);
     put_real(report, "multiply_seconds",
              (runs[(count - 1) / 2].seconds + runs[count / 2].seconds) / 2);
+    put_real(report, "start_seconds", timings->start_seconds);
     put_real(report, "read_seconds", timings->read_seconds);
     put_real(report, "prepare_seconds", timings->prepare_seconds);
     put_real(report, "write_seconds", timings->write_seconds);
@@ -213,6 +204,7 @@ rowgemm_status cli_build_report(const cli_request *request, const rowgemm_contex
                                 json_t *inputs, cli_timings *timings, json_t **report) {
     *report = json_object();
     add_job(*report, request, context);
+    put_real(*report, "launch_seconds", request->launch_seconds);
     put(*report, "inputs", json_incref(inputs));
     put(*report, "warnings", cli_warnings());
     json_t *mine = describe_rank(context, add_timings(*report, timings));

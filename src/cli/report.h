@@ -14,11 +14,8 @@ typedef struct cli_run {
 typedef struct cli_timings {
     int run_count;
     cli_run *runs; /* in the order that they ran */
-    double read_seconds, prepare_seconds, write_seconds, total_seconds;
+    double start_seconds, read_seconds, prepare_seconds, write_seconds, total_seconds;
 } cli_timings;
-
-/* An item of the report's "inputs". */
-json_t *cli_describe_input(const char *name, bool is_mask, const rowgemm_matrix *matrix);
 
 /* Collective. Rank 0 gets the report of the context's latest product. Reorders the runs. */
 rowgemm_status cli_build_report(const cli_request *request, const rowgemm_context *context,

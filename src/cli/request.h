@@ -12,6 +12,7 @@ typedef struct cli_request {
     json_t *settings;         /* every option that was set, by name, as text */
     const char *command_line;
     int rank, ranks;
+    double launch_seconds;                  /* that MPI took to start */
     const struct cli_command *main_command; /* whose options are often tried on the others */
 } cli_request;
 

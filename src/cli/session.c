@@ -107,21 +107,40 @@ json_t *cli_warnings(void) {
     return json_copy(warnings);
 }
 
-rowgemm_status cli_open(const cli_request *request, rowgemm_context **context) {
-    CLI_TRY(rowgemm_context_create(MPI_COMM_WORLD, NULL, request->options, context));
+static void announce_fallback(const rowgemm_context *context) {
+    static bool announced;
+    const rowgemm_setup *setup = rowgemm_context_setup(context);
+    if (setup->rank == 0 && setup->fallback_reason && !announced) {
+        cli_progress_clear();
+        (void)fprintf(stderr, "rowgemm: using the CPU: %s\n", setup->fallback_reason);
+        announced = true;
+    }
+}
+
+rowgemm_status cli_begin(const cli_request *request, rowgemm_context **context) {
+    CLI_TRY(rowgemm_context_begin(MPI_COMM_WORLD, NULL, request->options, context));
     session = *context;
     if (signalled)
         rowgemm_interrupt(*context);
     if (request->rank != 0)
         return ROWGEMM_OK;
-    const char *reason = rowgemm_context_setup(*context)->fallback_reason;
-    if (reason)
-        (void)fprintf(stderr, "rowgemm: using the CPU: %s\n", reason);
+    announce_fallback(*context);
     warnings = json_array();
     rowgemm_context_set_warning(*context, warn, NULL);
     if (!cli_switch(request, "quiet"))
         cli_progress_start(*context);
     return ROWGEMM_OK;
+}
+
+rowgemm_status cli_finish(rowgemm_context *context) {
+    CLI_TRY(rowgemm_context_finish(context));
+    announce_fallback(context);
+    return ROWGEMM_OK;
+}
+
+rowgemm_status cli_open(const cli_request *request, rowgemm_context **context) {
+    CLI_TRY(cli_begin(request, context));
+    return cli_finish(*context);
 }
 
 rowgemm_status cli_open_cpu(const cli_request *request, rowgemm_context **context) {

@@ -12,7 +12,10 @@ rowgemm_status cli_set_provenance(const cli_request *request, int inputs);
 /* Collective. Makes the job's one context, which signals interrupt and main destroys. Announces a
  * fall back to the CPU, and prints each warning once. */
 rowgemm_status cli_open(const cli_request *request, rowgemm_context **context);
-/* Likewise for a command that never needs a GPU. */
+/* Its halves, between which matrices can be read while the GPU starts. */
+rowgemm_status cli_begin(const cli_request *request, rowgemm_context **context);
+rowgemm_status cli_finish(rowgemm_context *context);
+/* As cli_open, for a command that never needs a GPU. */
 rowgemm_status cli_open_cpu(const cli_request *request, rowgemm_context **context);
 
 /* On rank 0, a list of the warnings so far. */

@@ -49,6 +49,19 @@ static void print_inputs(const json_t *inputs) {
     }
 }
 
+static void print_times(const json_t *report, bool wrote) {
+    double total = real(report, "total_seconds"), launch = real(report, "launch_seconds");
+    printf("total      %s, of which read %s, prepare %s", cli_seconds(total).text,
+           cli_seconds(real(report, "read_seconds")).text,
+           cli_seconds(real(report, "prepare_seconds")).text);
+    if (wrote)
+        printf(", write %s", cli_seconds(real(report, "write_seconds")).text);
+    printf(", starting the backend %s\n", cli_seconds(real(report, "start_seconds")).text);
+    printf("whole job  %s with starting MPI; one multiply is %.1f%% of it\n",
+           cli_seconds(launch + total).text,
+           100 * real(report, "multiply_seconds") / (launch + total));
+}
+
 void cli_print_summary(const cli_request *request, const json_t *report) {
     print_inputs(json_object_get(report, "inputs"));
     printf("result     %s x %s, %s entries, %s, %s\n", cli_number(whole(report, "rows")).text,
@@ -72,13 +85,7 @@ void cli_print_summary(const cli_request *request, const json_t *report) {
         printf("verified   order of all rows, C.x on %s rows, %s rows recomputed\n",
                cli_number(whole(verify, "rows_projected")).text,
                cli_number(whole(verify, "rows_recomputed")).text);
-    printf("total      %s, of which read %s, prepare %s",
-           cli_seconds(real(report, "total_seconds")).text,
-           cli_seconds(real(report, "read_seconds")).text,
-           cli_seconds(real(report, "prepare_seconds")).text);
-    const char *output = cli_text(request, "output");
-    if (output)
-        printf(", write %s\nwrote      %s", cli_seconds(real(report, "write_seconds")).text,
-               output);
-    printf("\n");
+    print_times(report, cli_text(request, "output"));
+    if (cli_text(request, "output"))
+        printf("wrote      %s\n", cli_text(request, "output"));
 }

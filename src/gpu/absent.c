@@ -1,5 +1,6 @@
 /* Stands for the CUDA backends in a build without CUDA. */
 #include "gpu/gpu.h"
+#include "gpu/start.h"
 
 static rg_status refuse(void) {
     return rg_fail(RG_UNSUPPORTED, "this build has no CUDA support; rebuild with `make CUDA=1`");
@@ -14,6 +15,22 @@ rg_status rg_gpu_open(int device, void *stream, bool use_cusparse, rg_backend **
     (void)device;
     (void)stream;
     (void)use_cusparse;
+    *backend = NULL;
+    return refuse();
+}
+
+rg_status rg_gpu_start_now(const rg_gpu_request *request, rg_backend **backend) {
+    return rg_gpu_open(request->device, request->stream, request->use_cusparse, backend);
+}
+
+rg_status rg_gpu_start_begin(const rg_gpu_request *request, rg_gpu_start **start) {
+    (void)request;
+    *start = NULL;
+    return refuse();
+}
+
+rg_status rg_gpu_start_end(rg_gpu_start *start, rg_backend **backend) {
+    (void)start;
     *backend = NULL;
     return refuse();
 }

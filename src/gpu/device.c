@@ -3,11 +3,22 @@
 
 #include "core/limits.h"
 #include "core/memory.h"
+#include "gpu/copier.h"
 
 #include <nvtx3/nvToolsExt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* The kernels see only the first part. */
+typedef struct whole_gpu {
+    rg_gpu gpu;
+    rg_copier copier;
+} whole_gpu;
+
+rg_copier *rg_gpu_copier(rg_backend *backend) {
+    return &((whole_gpu *)backend)->copier;
+}
 
 rg_status rg_cuda(cudaError_t result, const char *doing) {
     if (result == cudaSuccess)
@@ -102,7 +113,7 @@ rg_status rg_gpu_open(int device, void *stream, bool use_cusparse, rg_backend **
     rg_gpu *gpu = NULL;
     *backend = NULL;
     RG_TRY(rg_cuda(cudaSetDevice(device), "selecting the GPU"));
-    RG_TRY(rg_host_alloc_zeroed(1, sizeof *gpu, &gpu, "the GPU backend"));
+    RG_TRY(rg_host_alloc_zeroed(1, sizeof(whole_gpu), &gpu, "the GPU backend"));
     gpu->backend = (rg_backend){
         .name = use_cusparse ? "cusparse" : "gpu",
         .on_device = true,
@@ -140,6 +151,7 @@ void rg_gpu_close(rg_backend *backend) {
     if (gpu->stream)
         (void)cudaStreamSynchronize(gpu->stream);
     rg_cusparse_close(gpu);
+    rg_copier_close(rg_gpu_copier(backend));
     if (gpu->mailbox)
         (void)cudaFreeHost(gpu->mailbox);
     if (gpu->pool)

@@ -1,4 +1,5 @@
 /* Device memory from a stream-ordered pool, and copies to and from it. */
+#include "gpu/copier.h"
 #include "gpu/device.h"
 
 static rg_status allocate(rg_backend *backend, size_t bytes, void **memory) {
@@ -53,6 +54,22 @@ static rg_status copy_and_wait(rg_backend *backend, void *to, const void *from, 
     return finish(backend);
 }
 
+static rg_status upload(rg_backend *backend, void *to, const void *host, size_t bytes) {
+    rg_copier *copier = rg_gpu_copier(backend);
+    if (!rg_copier_takes(copier, host, bytes))
+        return copy_and_wait(backend, to, host, bytes);
+    RG_TRY(finish(backend));
+    return rg_cuda(rg_copier_upload(copier, to, host, bytes), "copying memory");
+}
+
+static rg_status download(rg_backend *backend, void *host, const void *from, size_t bytes) {
+    rg_copier *copier = rg_gpu_copier(backend);
+    if (!rg_copier_takes(copier, host, bytes))
+        return copy_and_wait(backend, host, from, bytes);
+    RG_TRY(finish(backend));
+    return rg_cuda(rg_copier_download(copier, host, from, bytes), "copying memory");
+}
+
 static rg_status zero(rg_backend *backend, void *memory, size_t bytes) {
     if (bytes == 0)
         return RG_OK;
@@ -82,8 +99,8 @@ const rg_memory_ops rg_gpu_memory_ops = {
     .release_staging = release_staging,
     .allocate_exportable = allocate_exportable,
     .release_exportable = release_exportable,
-    .upload = copy_and_wait,
-    .download = copy_and_wait,
+    .upload = upload,
+    .download = download,
     .copy = copy,
     .zero = zero,
     .copy_aside = copy_aside,

@@ -11,6 +11,8 @@
 
 #include <stdio.h>
 
+enum { BRIEF_READ_BYTES = 1 << 30 };
+
 static rg_status identify(const rg_name *name, bool *hdf5) {
     RG_TRY(rg_sniff(name->file, hdf5));
     if (name->path && !*hdf5)
@@ -52,12 +54,23 @@ static rg_status read_file(rg_team *team, const rg_name *name, const rg_read_opt
                 : rg_mtx_read(team, name->file, options, watch, matrix);
 }
 
+/* OpenMP's threads spin while they wait, so one that loses its core holds up all, and they hold up
+ * the other work. A long read gains more from having every core. */
+static int choose_threads(const rg_team *team, const rg_name *name,
+                          const rg_read_options *options) {
+    struct stat file;
+    int threads = options->threads > 1 ? options->threads : 1;
+    bool brief = options->shares_cores && !name->generator && stat(name->file, &file) == 0 &&
+                 S_ISREG(file.st_mode) && file.st_size / team->size < BRIEF_READ_BYTES;
+    return brief ? threads - threads / 4 : threads;
+}
+
 rg_status rg_read(rg_team *team, const char *text, rg_read_options options, rg_matrix *matrix) {
     rg_name name;
     *matrix = (rg_matrix){0};
     RG_TRY(rg_agree(team, rg_name_parse(text, &name)));
     rg_source unwanted;
-    options.threads = options.threads > 1 ? options.threads : 1;
+    options.threads = choose_threads(team, &name, &options);
     options.source = options.source ? options.source : &unwanted;
     *options.source = (rg_source){0};
     (void)snprintf(options.source->format, sizeof options.source->format, "%s",
@@ -69,6 +82,41 @@ rg_status rg_read(rg_team *team, const char *text, rg_read_options options, rg_m
     if (status != RG_OK)
         rg_matrix_release(matrix);
     return locate(status, &name);
+}
+
+/* Where the matrix of a name lies. */
+typedef struct origin {
+    rg_source source;
+    rg_watch files;
+} origin;
+
+static rg_status find_origin(const rg_name *name, origin *found) {
+    bool hdf5 = false;
+    RG_TRY(rg_watch_add(&found->files, name->file));
+    RG_TRY(identify(name, &hdf5));
+    return hdf5 ? rg_h5_origin(name->file, name->path, &found->source, &found->files) : RG_OK;
+}
+
+/* One HDF5 file, linked into two folders, may refer to other files in each. */
+static bool same_origin(const origin *a, const origin *b) {
+    const char *path = a->source.path, *other = b->source.path;
+    return strcmp(path + (*path == '/'), other + (*other == '/')) == 0 &&
+           rg_watch_within(&a->files, &b->files) && rg_watch_within(&b->files, &a->files);
+}
+
+bool rg_names_match(const char *text, const char *other) {
+    rg_name names[2];
+    if (strcmp(text, other) == 0)
+        return true;
+    if (rg_name_parse(text, &names[0]) != RG_OK || rg_name_parse(other, &names[1]) != RG_OK ||
+        names[0].generator || !rg_name_is_file(other, names[0].file))
+        return false;
+    origin a = {0}, b = {0};
+    bool same = find_origin(&names[0], &a) == RG_OK && find_origin(&names[1], &b) == RG_OK &&
+                same_origin(&a, &b);
+    rg_watch_release(&a.files);
+    rg_watch_release(&b.files);
+    return same;
 }
 
 rg_status rg_contents_read(const char *text, rg_contents *contents) {

@@ -2,6 +2,7 @@
 #ifndef RG_IO_SOURCE_H
 #define RG_IO_SOURCE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* What a name was read as. */
@@ -13,6 +14,7 @@ typedef struct rg_source {
 /* Zeros give the defaults. */
 typedef struct rg_read_options {
     int threads;          /* that each rank may use */
+    bool shares_cores;    /* with other work that will soon end, like starting a GPU */
     int64_t budget_bytes; /* if set, refuses at once rows whose offsets alone would exceed it */
     rg_source *source;    /* if set, is filled in on every rank */
 } rg_read_options;

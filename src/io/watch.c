@@ -89,6 +89,21 @@ rg_status rg_watch_locate(rg_status status, const rg_watch *watch, int index) {
     return rg_fail(status, "its source %.600s: %s", watch->files[index].name, rg_message());
 }
 
+static bool same_file(const struct stat *a, const struct stat *b) {
+    return a->st_ino == b->st_ino && a->st_dev == b->st_dev;
+}
+
+bool rg_watch_within(const rg_watch *some, const rg_watch *all) {
+    for (int i = 0; i < some->count; i++) {
+        int k = 0;
+        while (k < all->count && !same_file(&some->files[i].about, &all->files[k].about))
+            k++;
+        if (k == all->count)
+            return false;
+    }
+    return true;
+}
+
 void rg_watch_release(rg_watch *watch) {
     for (int i = 0; i < watch->count; i++)
         free(watch->files[i].name);

@@ -31,6 +31,9 @@ rg_status rg_watch_compare(rg_team *team, rg_status status, rg_watch *watch);
  * changed, even after a failure, of which the change is the likely cause. */
 rg_status rg_watch_finish(rg_team *team, rg_status status, const rg_watch *watch);
 
+/* Whether `all` has each file of `some`, under whatever name. */
+bool rg_watch_within(const rg_watch *some, const rg_watch *all);
+
 void rg_watch_release(rg_watch *watch);
 
 /* Puts the name of a file before the message of a failure, unless it is the first file. */

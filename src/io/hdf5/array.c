@@ -2,6 +2,7 @@
 
 #include "core/arrays.h"
 #include "core/limits.h"
+#include "io/hdf5/direct.h"
 
 #include <stdio.h>
 
@@ -146,6 +147,9 @@ static rg_status read_box(const rg_h5_array *array, const hsize_t *start, const 
 
 static rg_status read_range(const rg_h5_array *array, int64_t first, int64_t count, hid_t type,
                             char *items) {
+    if (array->threads > 0 && count > 0 && first + count <= array->length &&
+        rg_h5_read_directly(array->dataset, first, count, type, array->threads, items))
+        return RG_OK;
     /* HDF5 keeps a record for each chunk that a call touches, so calls stay well under the limit.
      */
     int64_t most = rg_least(rg_limits.io_bytes, 64 << 20) / 16 + 1, width = array->row_length;

@@ -12,6 +12,7 @@ typedef struct rg_h5_array {
     rg_type type;      /* holds any item exactly; RG_TYPE_COUNT if the items are not numbers */
     bool boolean;      /* the items are stored as truth values, and read as RG_I64 */
     hid_t memory_type; /* of an item read as `type` */
+    int threads;       /* that may read it; 0 leaves all reading to HDF5 */
 } rg_h5_array;
 
 /* A dataset that is absent is no error. `name` must outlive the array. Close the array whatever

@@ -244,7 +244,24 @@ static rg_status read_path(rg_team *team, hid_t file, const rg_read_options *opt
     memcpy(options->source->format, layout->format, sizeof layout->format);
     RG_TRY(rg_check_row_budget(team, layout->shape.rows, options->budget_bytes));
     RG_TRY(rg_agree(team, team->rank == 0 ? rg_h5_layout_check_written(layout) : RG_OK));
+    layout->majors.threads = layout->pointers.threads = options->threads;
+    layout->minors.threads = layout->values.threads = options->threads;
     return read_layout(team, layout, options->threads, matrix);
+}
+
+rg_status rg_h5_origin(const char *name, const char *wanted, rg_source *source, rg_watch *files) {
+    rg_h5_printer printer = rg_h5_silence();
+    rg_h5_layout layout = {0};
+    hid_t file = 0;
+    rg_status status = RG_OK;
+    RG_CHECK(rg_h5_open(name, &file));
+    RG_CHECK(choose(file, wanted, source->path));
+    RG_CHECK(rg_h5_layout_open(file, source->path, files, &layout));
+done:
+    rg_h5_layout_close(&layout);
+    rg_h5_close(file);
+    rg_h5_restore(printer);
+    return status;
 }
 
 rg_status rg_h5_read(rg_team *team, const char *name, const char *wanted,
