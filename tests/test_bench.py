@@ -179,3 +179,13 @@ def test_the_plot_names_the_cases_and_their_mean(tmp_path):
     picture = (tmp_path / "out.svg").read_text()
     assert "mesh" in picture
     assert "real: geometric mean 4.0" in picture
+
+
+@pytest.mark.usefixtures("square")
+def test_the_whole_job_is_timed_beside_pwrite(tmp_path):
+    (tmp_path / "scratch").mkdir()
+    rows, _ = table("whole_job.py", tmp_path, "--scratch", tmp_path / "scratch")
+    row = {key: float(value) for key, value in list(rows["square"].items())[2:]}
+    assert row["wall_s"] > row["total_s"] > row["total_less_write_s"] > row["multiply_s"] > 0
+    assert min(row["of_pwrite"], row["result_MB"]) > 0
+    assert not os.listdir(tmp_path / "scratch")
