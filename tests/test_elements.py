@@ -271,6 +271,31 @@ def test_extreme_values(setting):
     check(setting, list(scattered(np.random.default_rng(14), setting, jobs)))
 
 
+@on(Setting("cpu"), Setting("cpu", ranks=2))
+def test_the_cpu_prunes_rows_as_it_makes_them(setting):
+    rng = np.random.default_rng(19)
+    jobs, spreads = [], {"best-screen": 1, "best-window": 37, "best-hash": 3_000_000}
+    for (path, spread), (kind, semiring) in itertools.product(spreads.items(), ALGEBRAS):
+        if path == "best-screen" and kind not in ("f32", "f64"):
+            continue
+        for number in range(4 if path == "best-screen" else 1):
+            a = random_matrix(rng, 30, 40, 0.3, kind, True)
+            rows = [np.flatnonzero(rng.random(700) < 0.08) * spread for _ in range(40)]
+            b = from_rows(rng, rows, 700 * spread, kind, True)
+            if kind in ("f32", "f64") and semiring != "plus-times":
+                b.data[rng.integers(b.nnz, size=3)] = np.nan, np.inf, -np.inf
+            options = {"top-k": 5, **random_selection(rng, kind), "part": "all"}
+            options |= {"type": kind, "semiring": semiring, "verify": True}
+            jobs.append(Job(f"{path} {kind} {semiring} {number}", [a, b], options))
+    results = check(setting, jobs)
+    for path in spreads:
+        assert all(
+            results[j.name].kernels[path] > 0
+            for j in jobs
+            if j.name.startswith(path) and "f64" in j.name
+        )
+
+
 @on(*SOME, Setting("cusparse", ranks=2))
 def test_finishing_in_batches_and_plans(setting):
     rng = np.random.default_rng(15)

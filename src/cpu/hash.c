@@ -100,21 +100,40 @@ static int64_t write_columns(const rg_row *row, const rg_scratch *scratch, const
     return count;
 }
 
+static void take_sums(const rg_row *row, const rg_table *table, const int32_t *columns,
+                      int64_t count, int32_t *slots, void *values) {
+    for (int64_t i = 0; i < count; i++)
+        slots[i] = (int32_t)rg_table_slot(table->keys, table->log2_slots, columns[i]);
+    row->accumulator->take(table->sums, 0, slots, count, values);
+}
+
 rg_path rg_hash_fill(const rg_row *row, rg_scratch *scratch) {
     rg_table *table = &scratch->table;
     slicer slice = start_row(row, scratch, row->masked ? row->extent.products : row->length);
     int64_t written = 0;
     while (next_slice(row, row->accumulator, table, &slice)) {
         int64_t count = write_columns(row, scratch, &slice, written);
-        if (row->values) {
-            int32_t *slots = scratch->spare;
-            for (int64_t i = 0; i < count; i++)
-                slots[i] = (int32_t)rg_table_slot(table->keys, table->log2_slots,
-                                                  row->columns[written + i]);
-            row->accumulator->take(table->sums, 0, slots, count,
-                                   row->values + written * row->value_bytes);
-        }
+        if (row->values)
+            take_sums(row, table, row->columns + written, count, scratch->spare,
+                      row->values + written * row->value_bytes);
         written += count;
     }
     return slice.slices > 1 ? RG_PATH_SLICES : RG_PATH_HASH;
+}
+
+rg_path rg_hash_shortlist(const rg_row *row, rg_scratch *scratch, rg_shortlist *list) {
+    rg_table *table = &scratch->table;
+    slicer slice = start_row(row, scratch, row->extent.products);
+    while (next_slice(row, row->accumulator, table, &slice)) {
+        const int32_t *sorted =
+            rg_put_in_order(table->found, slice.found, table->first, table->last, scratch->spare);
+        for (int64_t done = 0; done < slice.found; done += RG_OFFERED_AT_ONCE) {
+            int32_t slots[RG_OFFERED_AT_ONCE];
+            double values[2 * RG_OFFERED_AT_ONCE];
+            int64_t count = rg_least(RG_OFFERED_AT_ONCE, slice.found - done);
+            take_sums(row, table, sorted + done, count, slots, values);
+            rg_shortlist_offer(list, sorted + done, values, count);
+        }
+    }
+    return RG_PATH_BEST_HASH;
 }

@@ -16,7 +16,23 @@ typedef struct pass {
     const rg_csr *c;
     bool columns_known;
     rg_workspace workspace;
+    int64_t best;   /* if positive, a row with that many entries or more gets room for only them */
+    rg_sieve sieve; /* the rules that such a row's values must pass first */
 } pass;
+
+/* A row with this many products for each entry that top-k keeps is not counted. */
+enum { PRODUCTS_FOR_EACH_BEST = 4 };
+
+/* The diagonal's place is not known here, so one more entry is kept in case it is among them. */
+static void choose_pruning(pass *work) {
+    const rg_pruning *rules = work->spgemm->pruning;
+    if (!rules || rules->top_k == 0 || rules->top_k + rules->no_diagonal > RG_MOST_SHORTLISTED ||
+        rules->part != RG_PART_ALL || work->spgemm->mask.offsets)
+        return;
+    work->best = rules->top_k + rules->no_diagonal;
+    work->sieve = rg_sieve_for(work->spgemm->type, rules);
+    work->sieve.rules.no_diagonal = false;
+}
 
 /* What is the same for every row. */
 static rg_row first_row(const pass *work) {
@@ -51,8 +67,31 @@ RG_INLINE int64_t count_row(const pass *work, int64_t index, rg_row *row, rg_scr
         return row->extent.products;
     if (row->masked && !row->complement && row->mask_length == 0)
         return 0;
-    return rg_extent_width(row->extent) <= work->workspace.width ? rg_window_count(row, scratch)
-                                                                 : rg_hash_count(row, scratch);
+    const int64_t best = work->best;
+    if (best > 0 && row->extent.products >= PRODUCTS_FOR_EACH_BEST * best &&
+        row->extent.last - row->extent.first >= best)
+        return best;
+    int64_t length = rg_extent_width(row->extent) <= work->workspace.width
+                         ? rg_window_count(row, scratch)
+                         : rg_hash_count(row, scratch);
+    return best > 0 ? rg_least(length, best) : length;
+}
+
+/* Not inlined, so that other rows do without its large frame. */
+__attribute__((noinline)) static rg_path fill_with_best(const pass *work, const rg_row *row,
+                                                        rg_scratch *scratch) {
+    rg_shortlist list;
+    rg_shortlist_start(&list, work->spgemm->type, &work->sieve, work->best, 0);
+    rg_path path = rg_extent_width(row->extent) <= work->workspace.width
+                       ? rg_window_shortlist(row, scratch, &list)
+                       : rg_hash_shortlist(row, scratch, &list);
+    int64_t count = rg_shortlist_finish(&list, row->columns, row->values);
+    for (int64_t at = count; at < row->length; at++)
+        row->columns[at] = RG_NO_COLUMN;
+    if (row->values)
+        memset(row->values + count * row->value_bytes, 0,
+               (size_t)((row->length - count) * row->value_bytes));
+    return path;
 }
 
 static rg_path copy_row(const rg_row *row) {
@@ -83,6 +122,8 @@ RG_INLINE rg_path fill_row(const pass *work, int64_t index, bool repeats, rg_row
     row->columns_known = work->columns_known;
     if (rg_row_is_copy(work->spgemm, index))
         return copy_row(row);
+    if (row->length == work->best)
+        return fill_with_best(work, row, scratch);
     repeats &= !work->columns_known;
     if (repeats)
         repeat_columns(row, row->extent.first - work->analysis->extents[index - 1].first);
@@ -136,6 +177,7 @@ static void take_rows(const pass *work, int64_t *rows_by_path) {
 static rg_status run(rg_backend *backend, pass *work) {
     static const char *const names[] = {RG_CPU_PATHS(PATH_NAME)};
     int64_t rows_by_path[RG_PATH_COUNT] = {0};
+    choose_pruning(work);
     RG_TRY(rg_workspace_alloc(backend, work->spgemm, work->lengths ? RG_BOOL : work->spgemm->type,
                               work->analysis, &work->workspace));
 #pragma omp parallel num_threads(work->workspace.threads) reduction(+ : rows_by_path)

@@ -2,6 +2,7 @@
 #ifndef RG_CPU_ROW_H
 #define RG_CPU_ROW_H
 
+#include "cpu/shortlist.h"
 #include "cpu/workspace.h"
 
 /* X(identifier, name in the report) */
@@ -14,7 +15,10 @@
     X(VALUES, "window-values")      /* the columns are known */                                    \
     X(REPEAT, "repeat")             /* the columns come from the row before */                     \
     X(HASH, "hash")                 /* the row is wider than the window */                         \
-    X(SLICES, "hash-slices")        /* and longer than the table */
+    X(SLICES, "hash-slices")        /* and longer than the table */                                \
+    X(BEST_SCREEN, "best-screen")   /* for top-k: the window's sums are screened in vectors */     \
+    X(BEST_WINDOW, "best-window")   /* or are offered one by one */                                \
+    X(BEST_HASH, "best-hash")       /* or come from the table */
 
 #define RG_ENUMERATOR(identifier, name) RG_PATH_##identifier,
 typedef enum rg_path { RG_CPU_PATHS(RG_ENUMERATOR) RG_PATH_COUNT } rg_path;
@@ -44,5 +48,11 @@ rg_path rg_window_fill(const rg_row *row, rg_scratch *scratch);
 /* For any row. */
 int64_t rg_hash_count(const rg_row *row, rg_scratch *scratch);
 rg_path rg_hash_fill(const rg_row *row, rg_scratch *scratch);
+
+/* For a row without a mask: these offer its entries to a shortlist, and store none. */
+rg_path rg_window_shortlist(const rg_row *row, rg_scratch *scratch, rg_shortlist *list);
+rg_path rg_hash_shortlist(const rg_row *row, rg_scratch *scratch, rg_shortlist *list);
+
+enum { RG_OFFERED_AT_ONCE = 256 };
 
 #endif
