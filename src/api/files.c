@@ -20,10 +20,12 @@ rowgemm_status rowgemm_matrix_read_with(rowgemm_context *context, const char *na
     options = rg_options_or_defaults(options);
     rg_matrix read = {0};
     rg_source source = {0};
+    rg_axes axes = {0};
     rg_read_options how = {.threads = context->setup.threads,
                            .shares_cores = !context->ready,
                            .budget_bytes = options->memory == RG_AUTO ? 0 : options->memory,
-                           .source = &source};
+                           .source = &source,
+                           .axes = &axes};
     rg_phase_begin(context, "read");
     rg_status status = check_name(context, name, "matrix's name", options);
     if (status == RG_OK)
@@ -34,6 +36,9 @@ rowgemm_status rowgemm_matrix_read_with(rowgemm_context *context, const char *na
         rg_source *held = &(*matrix)->source_held;
         *held = source;
         (*matrix)->source = (rowgemm_source){held->format, held->path[0] ? held->path : NULL};
+        (*matrix)->axes = axes;
+    } else {
+        rg_axes_release(&axes);
     }
     return rg_outcome(context, status);
 }
@@ -125,6 +130,8 @@ rowgemm_status rowgemm_matrix_write(const rowgemm_matrix *matrix, const char *pa
     rg_team *team = &context->team;
     rg_phase_begin(context, "write");
     rg_status status = rg_output_begin(context, path, options);
+    if (status == RG_OK)
+        status = rg_writer_set_axes(context->writer, &matrix->axes);
     if (status == RG_OK)
         status = rg_agree(team, rg_matrix_stream(team, &matrix->storage->matrix,
                                                  rg_writer_sink(context->writer)));

@@ -61,6 +61,7 @@ struct rowgemm_matrix {
     bool of_plan;      /* a plan's result: the plan owns the handle and the storage */
     bool caller_split; /* the caller chose the row blocks, so "auto" leaves them be */
     rg_given_order given;
+    rg_axes axes;
 
     rowgemm_source source; /* zeros unless it was read; points into the next */
     rg_source source_held;

@@ -61,6 +61,7 @@ rowgemm_status rowgemm_matrix_copy(const rowgemm_matrix *matrix, rowgemm_locatio
     if (*copy) {
         (*copy)->caller_split = matrix->caller_split;
         (*copy)->given = given;
+        (*copy)->axes = rg_axes_keep(matrix->axes.rows, matrix->axes.cols);
     } else {
         rg_given_order_release(&given);
     }
@@ -72,6 +73,7 @@ void rowgemm_matrix_destroy(rowgemm_matrix *matrix) {
         return;
     rg_storage_release(matrix->storage);
     rg_given_order_release(&matrix->given);
+    rg_axes_release(&matrix->axes);
     rg_context_release(matrix->context);
     free(matrix);
 }

@@ -75,10 +75,13 @@ rg_status rg_read(rg_team *team, const char *text, rg_read_options options, rg_m
     *options.source = (rg_source){0};
     (void)snprintf(options.source->format, sizeof options.source->format, "%s",
                    plain_format(&name));
+    rg_axes unwanted_axes = {0};
+    options.axes = options.axes ? options.axes : &unwanted_axes;
     rg_watch watch = {0};
     rg_status status = name.generator ? generate(team, name.generator, &options, matrix)
                                       : read_file(team, &name, &options, &watch, matrix);
     rg_watch_release(&watch);
+    rg_axes_release(status == RG_OK ? &unwanted_axes : options.axes);
     if (status != RG_OK)
         rg_matrix_release(matrix);
     return locate(status, &name);

@@ -2,8 +2,7 @@
 #ifndef RG_IO_SOURCE_H
 #define RG_IO_SOURCE_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "dist/matrix/axis.h"
 
 /* What a name was read as. */
 typedef struct rg_source {
@@ -17,6 +16,7 @@ typedef struct rg_read_options {
     bool shares_cores;    /* with other work that will soon end, like starting a GPU */
     int64_t budget_bytes; /* if set, refuses at once rows whose offsets alone would exceed it */
     rg_source *source;    /* if set, is filled in on every rank */
+    rg_axes *axes;        /* if set, starts zeroed and gets the names and original orders */
 } rg_read_options;
 
 /* What a matrix name refers to. */

@@ -131,6 +131,27 @@ rg_status rg_writer_open(rg_team *team, const char *path, const rg_write_options
     return locate(status, path);
 }
 
+static bool worth_keeping(const rg_axis *axis) {
+    return rg_axis_named(axis) && !axis->numbered;
+}
+
+rg_status rg_writer_set_axes(rg_writer *writer, const rg_axes *axes) {
+    bool names =
+        !writer->encoder->holds_names && (worth_keeping(axes->rows) || worth_keeping(axes->cols));
+    bool order = !writer->encoder->holds_order &&
+                 (rg_axis_ordered(axes->rows) || rg_axis_ordered(axes->cols));
+    writer->axes = rg_axes_keep(axes->rows, axes->cols);
+    if ((names || order) && writer->output.target.kind != RG_TO_NOWHERE)
+        rg_warn(writer->team,
+                "%.900s cannot hold the %s of the rows and columns; .h5 and .h5ad files can%s",
+                writer->name,
+                !order  ? "names"
+                : names ? "names or the original order"
+                        : "original order",
+                order ? ", and `convert --original-order` puts a matrix back in that order" : "");
+    return RG_OK;
+}
+
 rg_sink *rg_writer_sink(rg_writer *writer) {
     return &writer->sink;
 }
@@ -168,6 +189,7 @@ void rg_writer_close(rg_writer *writer) {
         if (writer->sections[s].spool >= 0)
             close(writer->sections[s].spool);
     rg_output_close(&writer->output);
+    rg_axes_release(&writer->axes);
     json_decref(writer->provenance);
     free(writer->buffer);
     free(writer);

@@ -18,6 +18,8 @@ typedef struct rg_write_options {
 /* Collective. Checks that `path` can be written, and leaves an existing file untouched. */
 rg_status rg_writer_open(rg_team *team, const char *path, const rg_write_options *options,
                          rg_writer **result);
+/* Collective if there are any, and before the first row. Warns of what the format cannot hold. */
+rg_status rg_writer_set_axes(rg_writer *writer, const rg_axes *axes);
 /* Takes one matrix. */
 rg_sink *rg_writer_sink(rg_writer *writer);
 /* Collective, after every rank has appended all its rows. The file appears whole or not at all. */

@@ -6,7 +6,7 @@
 #include "core/memory.h"
 #include "dist/comm/blame.h"
 #include "dist/matrix/builder.h"
-#include "io/hdf5/layout.h"
+#include "io/hdf5/names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -246,7 +246,8 @@ static rg_status read_path(rg_team *team, hid_t file, const rg_read_options *opt
     RG_TRY(rg_agree(team, team->rank == 0 ? rg_h5_layout_check_written(layout) : RG_OK));
     layout->majors.threads = layout->pointers.threads = options->threads;
     layout->minors.threads = layout->values.threads = options->threads;
-    return read_layout(team, layout, options->threads, matrix);
+    RG_TRY(read_layout(team, layout, options->threads, matrix));
+    return rg_h5_read_axes(team, file, options->source->path, layout, options->axes);
 }
 
 rg_status rg_h5_origin(const char *name, const char *wanted, rg_source *source, rg_watch *files) {

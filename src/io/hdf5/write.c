@@ -91,4 +91,4 @@ static rg_status finish(rg_writer *writer) {
     return RG_OK;
 }
 
-const rg_encoder rg_h5_encoder = {begin, finish, append};
+const rg_encoder rg_h5_encoder = {begin, finish, append, .holds_names = true, .holds_order = true};

@@ -161,4 +161,4 @@ static rg_status finish(rg_writer *writer) {
                    : RG_OK;
 }
 
-const rg_encoder rg_mtx_encoder = {begin, finish, append};
+const rg_encoder rg_mtx_encoder = {begin, finish, append, .holds_names = false};

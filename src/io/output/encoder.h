@@ -2,6 +2,7 @@
 #ifndef RG_IO_OUTPUT_ENCODER_H
 #define RG_IO_OUTPUT_ENCODER_H
 
+#include "dist/matrix/axis.h"
 #include "dist/matrix/entries.h"
 #include "dist/matrix/sink.h"
 #include "io/output/output.h"
@@ -35,6 +36,7 @@ typedef struct rg_encoder {
     rg_status (*finish)(rg_writer *writer);
     /* Local. */
     rg_status (*append)(rg_writer *writer, const rg_chunk *chunk);
+    bool holds_names, holds_order; /* of rows and columns */
 } rg_encoder;
 
 struct rg_writer {
@@ -49,6 +51,7 @@ struct rg_writer {
     rg_output output;
 
     rg_shape shape;
+    rg_axes axes;
     int64_t first_row, local_rows;
     int64_t promised;        /* this rank's entries; -1 if they are not known in advance */
     int64_t nnz_before, nnz; /* of the lower ranks and of all, once they are known */
