@@ -214,12 +214,37 @@ static rowgemm_matrix *vector_of(const job *work, const json_t *call, const char
     return json_object_get(call, key) ? work->operands[whole(call, key)] : NULL;
 }
 
+/* A call for each multiply of a chain. The first has even blocks, and the others the options. */
+static rowgemm_status iterate(const job *work, rowgemm_matrix **c) {
+    rowgemm_options *even = NULL;
+    rowgemm_matrix *first = NULL;
+    require(rowgemm_options_create(&even) == ROWGEMM_OK &&
+                rowgemm_options_set(even, "partition", "rows") == ROWGEMM_OK,
+            rowgemm_message());
+    rowgemm_status status = rowgemm_multiply(work->operands[0], work->operands[1], even, &first);
+    for (int i = 2; i < work->count && status == ROWGEMM_OK; i++) {
+        rowgemm_matrix *next = NULL;
+        status = rowgemm_multiply(first, work->operands[i], work->options, &next);
+        rowgemm_matrix_destroy(first);
+        first = next;
+    }
+    rowgemm_options_destroy(even);
+    *c = first;
+    return status;
+}
+
 /* Leaves `c` NULL if the call changes its first operand. */
 static rowgemm_status make_call(job *work, const json_t *call, rowgemm_matrix **c) {
     const char *name = text(call, "name");
     rowgemm_matrix *a = work->operands[0], *b = work->operands[1];
     rowgemm_matrix *rows = vector_of(work, call, "rows"), *cols = vector_of(work, call, "cols");
     double alpha[2], beta[2];
+    if (strcmp(name, "transpose") == 0)
+        return rowgemm_transpose(a, work->options, c);
+    if (strcmp(name, "repartition") == 0)
+        return rowgemm_repartition(a, work->options, c);
+    if (strcmp(name, "iterate") == 0)
+        return iterate(work, c);
     if (strcmp(name, "add") == 0)
         return rowgemm_add(factor_of(call, "alpha", alpha), a, factor_of(call, "beta", beta), b,
                            work->options, c);
@@ -310,7 +335,9 @@ static rowgemm_options *make_options(json_t *values) {
     rowgemm_options *options = NULL;
     require(rowgemm_options_create(&options) == ROWGEMM_OK, rowgemm_message());
     for (void *at = json_object_iter(values); at; at = json_object_iter_next(values, at)) {
-        const char *value = json_string_value(json_object_iter_value(at));
+        const json_t *given = json_object_iter_value(at); /* for all ranks, or a list for each */
+        const char *value =
+            json_string_value(json_is_array(given) ? json_array_get(given, (size_t)rank) : given);
         require(rowgemm_options_set(options, json_object_iter_key(at), value) == ROWGEMM_OK,
                 rowgemm_message());
     }

@@ -62,7 +62,7 @@ class Job:
     set_values: bool = False  # replays update the planned operands instead of making new ones
     lend: bool = False  # the arrays go through rowgemm_matrix_borrow_csr
     fails: Optional[tuple] = None  # the Status, and a part of the message, that check expects
-    call: Optional[dict] = None  # an element-wise call and its arguments: see make_call in driver.c
+    call: Optional[dict] = None  # another call and its arguments: see make_call in driver.c
     expected: Optional[tuple] = None  # a matrix and its rounding bound, in place of the reference's
 
 
@@ -76,6 +76,7 @@ class Result:
     transport: str = ""
     replays: list = field(default_factory=list)  # a plan's Results; this one is the last
     warnings: list = field(default_factory=list)
+    block_rows: list = field(default_factory=list)  # of each rank
 
     @property
     def kernels(self):
@@ -104,7 +105,14 @@ def split(matrix, shares):
 
 
 def as_text(options):
-    return {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in options.items()}
+    """A list has a value, or None, for each rank."""
+
+    def text(value):
+        if isinstance(value, list):
+            return [None if each is None else text(each) for each in value]
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    return {name: text(value) for name, value in options.items()}
 
 
 class Inputs:
@@ -212,6 +220,7 @@ def join_records(records, data):
         result.backend, result.transport = first["backend"], first["transport"]
         if "block" in first:
             result.matrix = join_blocks([record["block"] for record in records], data)
+            result.block_rows = [record["block"]["rows"] for record in records]
     return result
 
 
@@ -270,7 +279,11 @@ def problem_with(setting, job, operands, result):
     if job.expected:
         return reference.difference(result.matrix, *job.expected)
     if len(operands) == 1:
-        return reference.difference(result.matrix, reference.canonical(operands[0]))
+        expected = reference.canonical(operands[0], job.call == {"name": "transpose"})
+        if job.call and "type" in job.options:
+            with np.errstate(all="ignore"):
+                expected = reference.converted(expected, job.options["type"])
+        return reference.difference(result.matrix, expected)
     expected, bound = reference.product(operands, job.mask, job.options)
     if set(result.each("nnz")) != {expected.nnz} and result.matrix is None:
         return f"it counted {result.each('nnz')} entries, not {expected.nnz}"

@@ -16,6 +16,7 @@ def figures(program, *arguments, ranks):
 
 def check_sweep(found, backend, seeds):
     assert found["batched"] > 0
+    assert 0 < found["on_host"] < seeds / 3
     assert found["refused"] < seeds / 3
     assert (found["reused"] > 0) == (backend not in ("cusparse", "mock-uncounted"))
 

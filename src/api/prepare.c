@@ -1,5 +1,6 @@
 /* Turns handles and options into a chain. */
 #include "api/finishing.h"
+#include "api/moves.h"
 #include "api/product.h"
 #include "core/memory.h"
 #include "dist/matrix/convert.h"
@@ -17,13 +18,10 @@ static void report_progress(void *user, double done) {
 
 rg_status rg_chain_options_for(rowgemm_context *context, const rg_matrix *const *operands,
                                int count, const rowgemm_options *options, rg_chain_options *how) {
-    static const rg_partition partitions[] = {RG_PARTITION_ROWS, RG_PARTITION_NNZ,
-                                              RG_PARTITION_FLOPS};
     *how = (rg_chain_options){
         .type = (rg_type)options->type,
         .semiring = (rg_semiring)options->semiring,
-        .partition =
-            options->partition == RG_AUTO ? RG_PARTITION_AUTO : partitions[options->partition],
+        .partition = rg_partition_for(options),
         .transpose_first = options->transpose_a,
         .transpose_last = options->transpose_b,
         .complement = options->complement,
@@ -106,10 +104,11 @@ static rg_status prepare(rowgemm_product *product, rowgemm_matrix *const operand
         rg_set_budget(context, options);
         status = keep_operands(product, operands, mask, use);
     }
-    RG_TRY(rg_agree(team, status));
+    RG_TRY(rg_agree_on_local_rows(team, status, options));
     RG_TRY(status);
     product->number = ++context->handles_made;
-    product->caller_split = operands[0]->caller_split;
+    bool has_local_rows = product->options->local_rows != RG_AUTO;
+    product->caller_split = operands[0]->caller_split || has_local_rows;
 
     rg_phase_begin(context, "prepare");
     double began = MPI_Wtime();
@@ -117,11 +116,14 @@ static rg_status prepare(rowgemm_product *product, rowgemm_matrix *const operand
     RG_CHECK(
         rg_chain_options_for(context, product->matrices, product->count, product->options, how));
     how->mask = product->matrices[product->count];
-    if (how->partition == RG_PARTITION_AUTO && product->caller_split)
+    how->for_plan = use == RG_USED_AS_PLAN;
+    how->local_rows = product->options->local_rows;
+    if (has_local_rows)
+        how->partition = RG_PARTITION_LOCAL_ROWS;
+    else if (how->partition == RG_PARTITION_AUTO && product->caller_split)
         how->partition = RG_PARTITION_GIVEN;
-    RG_CHECK(rg_chain_place(context->transport, product->matrices, product->count, how,
-                            &product->chain));
-    status = rg_agree(team, context->backend->memory->finish(context->backend));
+    status =
+        rg_chain_place(context->transport, product->matrices, product->count, how, &product->chain);
 done:
     product->prepare_seconds = MPI_Wtime() - began;
     rg_phase_end();

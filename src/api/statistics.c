@@ -8,12 +8,18 @@ void rg_product_begin(const rowgemm_product *product) {
     rg_phase_begin(product->context, "multiply");
 }
 
-static const char *partition_name(const rowgemm_product *product, rg_partition partition) {
-    if (partition == RG_PARTITION_FLOPS)
-        return "flops";
-    if (partition == RG_PARTITION_NNZ)
-        return "nnz";
-    return partition == RG_PARTITION_GIVEN && product->caller_split ? "given" : "rows";
+static const char *partition_name(const rowgemm_product *product) {
+    static const char *const names[] = {[RG_PARTITION_ROWS] = "rows",
+                                        [RG_PARTITION_NNZ] = "nnz",
+                                        [RG_PARTITION_FLOPS] = "flops",
+                                        [RG_PARTITION_GIVEN] = "given",
+                                        [RG_PARTITION_LOCAL_ROWS] = "given"};
+    const rg_operand *first = &product->chain->operands[0];
+    rg_partition partition = product->chain->options.partition;
+    bool callers = product->caller_split && !first->transposed;
+    if (partition == RG_PARTITION_GIVEN && !callers && rg_layout_is_even(&first->matrix.layout))
+        partition = RG_PARTITION_ROWS;
+    return names[partition];
 }
 
 rg_status rg_product_end(const rowgemm_product *product, rg_status status,
@@ -35,7 +41,7 @@ rg_status rg_product_end(const rowgemm_product *product, rg_status status,
         .nnz = run->nnz,
         .type = rg_type_name(chain->options.type),
         .semiring = rg_semiring_name(product->how.semiring),
-        .partition = partition_name(product, chain->options.partition),
+        .partition = partition_name(product),
         .local_nnz = run->nnz,
         .reused = run->reused,
         .prepare_seconds = product->prepare_seconds,

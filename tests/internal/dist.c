@@ -28,7 +28,8 @@ static void sweep(int first_seed, int seeds) {
         refused++;
     }
     if (rig.team.rank == 0)
-        printf("{\"batched\": %d, \"reused\": %d, \"refused\": %d}\n", batched, reused, refused);
+        printf("{\"batched\": %d, \"reused\": %d, \"refused\": %d, \"on_host\": %d}\n", batched,
+               reused, refused, attempt.placed_on_host);
 }
 
 static void fail_allocation(int which) {

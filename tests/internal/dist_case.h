@@ -28,6 +28,7 @@ typedef struct test_case {
     rg_chain_options options;
     ending ending;
     int64_t spare_budget; /* beyond the placed operands; 0 for no limit */
+    bool placed_tightly;  /* the operands are placed in little more than they take */
 } test_case;
 
 static void randomise_values(dense *m) {
@@ -89,7 +90,8 @@ static void make_case(test_case *c, int seed, bool takes_masks) {
     c->ending = (ending)below(ENDINGS);
     c->spare_budget = one_in(3) ? 0 : (INT64_C(24) << 10 << below(4)) + below(20000);
     c->options = (rg_chain_options){.type = RG_F64};
-    c->options.partition = (rg_partition)below(RG_PARTITION_GIVEN + 1);
+    c->options.partition = (rg_partition)below(RG_PARTITION_LOCAL_ROWS + 1);
+    c->options.for_plan = c->ending == PLAN;
     c->options.transpose_first = one_in(4);
     c->options.transpose_last = one_in(4);
     c->options.complement = c->masked && one_in(2);
@@ -97,6 +99,7 @@ static void make_case(test_case *c, int seed, bool takes_masks) {
     c->options.finishing.pruning.tolerance = 40;
     c->options.finishing.pruning.top_k = one_in(6) ? 1 + below(9) : 0;
     make_operands(c);
+    c->placed_tightly = c->spare_budget > 0 && one_in(3);
 }
 
 static void multiply_into(dense *left, const dense *right) {

@@ -32,7 +32,8 @@ int main(int argc, char **argv) {
         refused += !ran;
     }
     if (rig.team.rank == 0)
-        printf("{\"batched\": %d, \"reused\": %d, \"refused\": %d}\n", batched, reused, refused);
+        printf("{\"batched\": %d, \"reused\": %d, \"refused\": %d, \"on_host\": %d}\n", batched,
+               reused, refused, attempt.placed_on_host);
     rig_close();
     return 0;
 }

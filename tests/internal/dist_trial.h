@@ -98,6 +98,7 @@ typedef struct trial {
     rg_plan *plan;
     checker check;
     rg_run_stats stats;
+    int placed_on_host; /* how many jobs were */
 } trial;
 
 static rg_status make_matrices(trial *t) {
@@ -154,13 +155,35 @@ static rg_status try_plan(trial *t) {
     return RG_OK;
 }
 
+/* Gives the last ranks the fewest rows, as block_start gives them the most. */
+static void choose_local_rows(test_case *c, int rows) {
+    int mirrored = rig.team.size - 1 - rig.team.rank;
+    c->options.local_rows = block_start(c, rows, mirrored + 1) - block_start(c, rows, mirrored);
+}
+
+static rg_status place_operands(trial *t) {
+    enum { ROUNDING = 4096 };
+    test_case *c = t->c;
+    choose_local_rows(c, t->check.answer.rows);
+    RG_TRY(rg_chain_place(rig.transport, t->operands, c->count, &c->options, &t->chain));
+    if (c->placed_tightly) {
+        rig.backend->budget_bytes = rig.backend->used_bytes + ROUNDING;
+        rg_chain_release(t->chain);
+        RG_TRY(rg_chain_place(rig.transport, t->operands, c->count, &c->options, &t->chain));
+    }
+    t->placed_on_host += t->chain->placing != rig.transport;
+    REQUIRE(c->options.partition != RG_PARTITION_LOCAL_ROWS ||
+            t->chain->operands[0].matrix.block.rows == c->options.local_rows);
+    return RG_OK;
+}
+
 static rg_status try_job(trial *t) {
     test_case *c = t->c;
     RG_TRY(make_matrices(t));
     if (c->masked && !c->mask_is_first)
         RG_TRY(make_matrix(c, &c->mask, &t->mask));
     c->options.mask = !c->masked ? NULL : c->mask_is_first ? t->operands[0] : &t->mask;
-    RG_TRY(rg_chain_place(rig.transport, t->operands, c->count, &c->options, &t->chain));
+    RG_TRY(place_operands(t));
     if (c->spare_budget > 0)
         rig.backend->budget_bytes = rig.backend->used_bytes + c->spare_budget;
     if (c->ending == PLAN)

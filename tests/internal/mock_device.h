@@ -4,6 +4,7 @@
 #define RG_TESTS_MOCK_DEVICE_H
 
 #include "core/block.h"
+#include "core/moves.h"
 #include "cpu/cpu.h"
 
 #include <pthread.h>
@@ -140,6 +141,20 @@ MOCKED(rg_cpu_row_ops, pack,
        (rg_backend *d, const rg_csr *b, const rg_row_list *list, int32_t *j, void *x, size_t size),
        d, b, list, j, x, size)
 MOCKED(rg_cpu_row_ops, fingerprint, (rg_backend *d, const rg_csr *a, uint64_t *sum), d, a, sum)
+MOCKED(rg_cpu_move_ops, transpose,
+       (rg_backend *d, rg_type type, const rg_csr *a, int32_t first, rg_csr *t, int64_t **order),
+       d, type, a, first, t, order)
+MOCKED(rg_cpu_move_ops, arrange,
+       (rg_backend *d, rg_type type, const rg_csr *from, const rg_row_list *list, const rg_csr *to,
+        int64_t *order),
+       d, type, from, list, to, order)
+MOCKED(rg_cpu_move_ops, convert,
+       (rg_backend *d, rg_type type, void *to, rg_type old, const void *from, int64_t n,
+        rg_conversion *found),
+       d, type, to, old, from, n, found)
+MOCKED(rg_cpu_move_ops, relabel,
+       (rg_backend *d, int32_t *x, int64_t n, const int32_t *map, int64_t by), d, x, n, map, by)
+MOCKED(rg_cpu_move_ops, sequence, (rg_backend *d, int64_t *x, int64_t n, int64_t x0), d, x, n, x0)
 MOCKED(rg_cpu_kernel_ops, count,
        (rg_backend *d, const rg_spgemm *p, int64_t *lengths, int64_t *products, rg_analysis **out),
        d, p, lengths, products, out)
@@ -181,6 +196,8 @@ static rg_status mock_open(bool counts, rg_backend **backend) {
     static const rg_row_ops rows = {mock_scan,  mock_search,     mock_shift,    mock_gather,
                                     mock_weigh, mock_classify,   mock_renumber, mock_measure,
                                     mock_pack,  mock_fingerprint};
+    static const rg_move_ops moves = {mock_transpose, mock_arrange, mock_convert, mock_relabel,
+                                      mock_sequence};
     static rg_kernel_ops kernel;
     RG_TRY(rg_cpu_open(1, backend));
     if (!mock.arena)
@@ -210,6 +227,7 @@ static rg_status mock_open(bool counts, rg_backend **backend) {
     (*backend)->on_device = true;
     (*backend)->memory = &mock.memory;
     (*backend)->rows = &rows;
+    (*backend)->moves = &moves;
     (*backend)->kernel = &kernel;
     return RG_OK;
 }

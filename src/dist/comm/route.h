@@ -12,19 +12,27 @@ typedef struct rg_route {
     rg_backend *home; /* of the orders */
 } rg_route;
 
-/* Allocates `sent`, as zeros for the caller to fill in, and `received`. */
-rg_status rg_route_open(const rg_team *team, rg_route *route);
+/* Allocates `sent`, as zeros for the caller to fill in, and `received`. The orders will be in the
+ * transport's backend. */
+rg_status rg_route_open(const rg_transport *transport, rg_route *route);
 
-/* Collective. Sets `received` from the ranks' `sent`. */
+/* Collective; the ranks must have agreed. Sets `received` from the ranks' `sent`. */
 rg_status rg_route_connect(rg_team *team, rg_route *route);
 
-/* Collective. Allocates `result`, the address of a pointer, even on failure, and brings there the
- * items of 4, 8 or 16 bytes. They and the orders are in the transport's backend. */
-rg_status rg_route_move(rg_transport *transport, const rg_route *route, const void *items,
-                        size_t size, void *result);
+/* Local. Adds to an exchange the transfers that take `items` to `to`, without the orders, and
+ * copies those that stay on this rank. Items of no size are skipped. */
+rg_status rg_route_add(rg_transport *transport, const rg_route *route, const void *items,
+                       size_t size, void *to, rg_exchange *exchange);
 
-/* Moves a route on the host to a backend. */
-rg_status rg_route_upload(const rg_team *team, rg_backend *backend, rg_route *route);
+/* Collective. Takes items of 4, 8 or 16 bytes to `to`. All are in the transport's backend. */
+rg_status rg_route_move(rg_transport *transport, const rg_route *route, const void *items,
+                        size_t size, void *to);
+
+/* The bytes that the orders take in their home. */
+int64_t rg_route_bytes(const rg_team *team, const rg_route *route);
+
+/* Local. Gives the orders another home. */
+rg_status rg_route_settle(const rg_team *team, rg_backend *home, rg_route *route);
 
 void rg_route_release(rg_route *route);
 

@@ -1,6 +1,7 @@
 #include "dist/matrix/columns.h"
 
 #include "core/memory.h"
+#include "core/moves.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -76,16 +77,32 @@ done:
     return status;
 }
 
-void rg_adopt_columns(rg_matrix *matrix, const rg_column_union *set) {
+rg_status rg_map_columns(const rg_team *team, rg_backend *home, int32_t *columns, int64_t count,
+                         const int32_t *map, int64_t map_count) {
+    if (!home->on_device || count == 0)
+        return home->moves->relabel(home, columns, count, map, 0);
+    int32_t *uploaded = NULL;
+    RG_TRY(rg_alloc(home, map_count, sizeof *map, &uploaded, WHAT));
+    rg_status status = rg_copy(home, uploaded, team->host, map, map_count, sizeof *map);
+    if (status == RG_OK)
+        status = home->moves->relabel(home, columns, count, uploaded, 0);
+    rg_release(home, uploaded);
+    return status;
+}
+
+rg_status rg_adopt_columns(const rg_team *team, rg_matrix *matrix, const rg_column_union *set) {
     rg_csr *block = &matrix->block;
+    int32_t *places = NULL;
+    RG_TRY(rg_host_alloc(block->cols, sizeof *places, &places, WHAT));
     for (int64_t j = 0; j < block->cols; j++)
-        matrix->global_columns[j] =
-            rg_count_below(set->global, set->count, matrix->global_columns[j]);
-    for (int64_t e = 0; e < block->nnz; e++)
-        block->columns[e] = (int32_t)matrix->global_columns[block->columns[e]];
+        places[j] = (int32_t)rg_count_below(set->global, set->count, matrix->global_columns[j]);
+    rg_status status =
+        rg_map_columns(team, matrix->home, block->columns, block->nnz, places, block->cols);
+    free(places);
     free(matrix->global_columns);
     matrix->global_columns = NULL;
     matrix->cols = block->cols = set->count;
+    return status;
 }
 
 void rg_column_union_release(rg_column_union *set) {
@@ -93,4 +110,77 @@ void rg_column_union_release(rg_column_union *set) {
     free(set->owner_starts);
     free(set->places);
     *set = (rg_column_union){0};
+}
+
+/* As the backend's `renumber`, for all the rows, which need have no entries. */
+static rg_status list_columns(rg_backend *backend, const rg_csr *rows, int32_t *places,
+                              int32_t **list, int64_t *cuts, int cut_count) {
+    rg_boundary all = {rows->rows, rows->nnz, 0, (int32_t)(rows->cols - 1)};
+    if (rows->nnz > 0)
+        return backend->rows->renumber(backend, rows, NULL, &all, places, list, cuts, cut_count);
+    memset(cuts, 0, (size_t)cut_count * sizeof *cuts);
+    return rg_alloc(backend, 0, sizeof **list, list, WHAT);
+}
+
+rg_status rg_label_columns(const rg_team *team, rg_backend *home, const rg_csr *rows,
+                           int64_t first_entry, int64_t first_column, rg_labels *labels) {
+    int32_t *list = NULL, *downloaded = NULL;
+    int64_t count = rows->cols;
+    rg_status status = RG_OK;
+    RG_CHECK(list_columns(home, rows, rows->columns, &list, &count, 1));
+    if (labels->count + count > INT32_MAX)
+        RG_CHECK(rg_fail(RG_UNSUPPORTED,
+                         "one rank's rows use over %d distinct columns; use more ranks",
+                         INT32_MAX));
+    RG_CHECK(
+        home->moves->relabel(home, rows->columns + first_entry, rows->nnz, NULL, labels->count));
+    RG_CHECK(rg_host_alloc(count, sizeof *list, &downloaded, WHAT));
+    RG_CHECK(rg_copy(team->host, downloaded, home, list, count, sizeof *list));
+    RG_CHECK(rg_host_resize(labels->count + count, sizeof(int64_t), &labels->global, WHAT));
+    for (int64_t j = 0; j < count; j++)
+        labels->global[labels->count++] = first_column + downloaded[j];
+done:
+    free(downloaded);
+    rg_release(home, list);
+    return status;
+}
+
+/* A wide matrix has the list already, on the host. */
+static rg_status upload_labels(const rg_transport *transport, const rg_matrix *matrix,
+                               rg_used_columns *used) {
+    const rg_team *team = transport->team;
+    int64_t count = matrix->block.cols;
+    uint32_t *low_bits = NULL;
+    for (int rank = 0; rank <= team->size; rank++)
+        used->cuts[rank] = rg_count_below(matrix->global_columns, count, used->cuts[rank]);
+    RG_TRY(rg_alloc(transport->backend, count, sizeof *used->list, &used->list, WHAT));
+    RG_TRY(rg_host_alloc(count, sizeof *low_bits, &low_bits, WHAT));
+    for (int64_t j = 0; j < count; j++)
+        low_bits[j] = (uint32_t)matrix->global_columns[j];
+    rg_status status =
+        rg_copy(transport->backend, used->list, team->host, low_bits, count, sizeof *low_bits);
+    free(low_bits);
+    return status;
+}
+
+rg_status rg_find_used_columns(const rg_transport *transport, const rg_matrix *matrix,
+                               const rg_layout *layout, rg_used_columns *used) {
+    rg_backend *backend = transport->backend;
+    int cut_count = layout->ranks + 1;
+    used->block = matrix->block;
+    RG_TRY(rg_host_clone(cut_count, sizeof *used->cuts, layout->starts, &used->cuts, WHAT));
+    if (matrix->global_columns)
+        return upload_labels(transport, matrix, used);
+    RG_TRY(rg_alloc(backend, matrix->block.nnz, sizeof *used->places, &used->places, WHAT));
+    RG_TRY(list_columns(backend, &matrix->block, used->places, &used->list, used->cuts, cut_count));
+    used->block.columns = used->places;
+    used->block.cols = used->cuts[layout->ranks];
+    return RG_OK;
+}
+
+void rg_used_columns_release(rg_backend *backend, rg_used_columns *used) {
+    rg_release(backend, used->places);
+    rg_release(backend, used->list);
+    free(used->cuts);
+    *used = (rg_used_columns){0};
 }

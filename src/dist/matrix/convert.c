@@ -1,11 +1,13 @@
 #include "dist/matrix/convert.h"
 
+#include "core/convert.h"
 #include "core/memory.h"
+#include "core/moves.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
+
+/* Values that a backend cannot read where they are reach it in pieces of up to this many. */
+enum { MOST_STAGED = 1 << 22 };
 
 static rg_type choose_type(const rg_matrix *const *operands, int count, rg_semiring semiring) {
     if (rg_semiring_takes(semiring, RG_BOOL))
@@ -28,29 +30,16 @@ static rg_type choose_type(const rg_matrix *const *operands, int count, rg_semir
     return complexes > 0 ? RG_C128 : RG_F64;
 }
 
-static bool exceeds_i64(const uint64_t *values, int64_t count) {
-    uint64_t bits = 0;
-    for (int64_t e = 0; e < count; e++)
-        bits |= values[e];
-    return bits > INT64_MAX;
-}
-
 /* Sets `found` if this rank's block has a u64 value that i64 cannot hold. */
 static rg_status look_for_large(const rg_matrix *matrix, int64_t *found) {
-    const rg_csr *block = &matrix->block;
+    rg_backend *home = matrix->home;
+    rg_conversion trial;
     if (matrix->type != RG_U64 || *found)
         return RG_OK;
-    if (!matrix->home->on_device) {
-        *found = exceeds_i64(block->values, block->nnz);
-        return RG_OK;
-    }
-    uint64_t *values = NULL;
-    RG_TRY(rg_host_alloc(block->nnz, sizeof *values, &values, "choosing the type"));
-    rg_status status = matrix->home->memory->download(matrix->home, values, block->values,
-                                                      (size_t)block->nnz * sizeof *values);
-    *found = status == RG_OK && exceeds_i64(values, block->nnz);
-    free(values);
-    return status;
+    RG_TRY(home->moves->convert(home, RG_I64, NULL, RG_U64, matrix->block.values, matrix->block.nnz,
+                                &trial));
+    *found = (trial.flaws & RG_WRAPS) != 0;
+    return RG_OK;
 }
 
 static void warn_of_wrapping(const rg_team *team) {
@@ -80,91 +69,75 @@ rg_status rg_automatic_type(rg_team *team, const rg_matrix *const *operands, int
     return RG_OK;
 }
 
-typedef struct number {
-    double real, imaginary;
-} number;
-
-static number load(rg_type type, const void *values, int64_t e) {
-    const float *floats = values;
-    const double *doubles = values;
-    switch (type) {
-    case RG_F32:
-        return (number){floats[e], 0};
-    case RG_F64:
-        return (number){doubles[e], 0};
-    case RG_C64:
-        return (number){floats[2 * e], floats[2 * e + 1]};
-    case RG_C128:
-        return (number){doubles[2 * e], doubles[2 * e + 1]};
-    case RG_I64:
-        return (number){(double)((const int64_t *)values)[e], 0};
-    case RG_U64:
-        return (number){(double)((const uint64_t *)values)[e], 0};
-    default:
-        return (number){1, 0};
-    }
-}
-
-static const char *store_integer(rg_type type, uint64_t *value, double x) {
-    if (!(x >= -0x1p63 && x < (type == RG_I64 ? 0x1p63 : 0x1p64)))
-        return "is out of that type's range";
-    if (x != trunc(x))
-        return "would lose its fraction";
-    *value = x < 0 ? (uint64_t)(int64_t)x : (uint64_t)x;
-    return NULL;
-}
-
-/* Returns what is wrong, or NULL. */
-static const char *store(rg_type type, void *values, int64_t e, number x) {
-    float *floats = values;
-    double *doubles = values;
-    if (x.imaginary != 0 && !rg_type_is_complex(type))
-        return "would lose its imaginary part";
-    switch (type) {
-    case RG_F32:
-        floats[e] = (float)x.real;
-        return NULL;
-    case RG_F64:
-        doubles[e] = x.real;
-        return NULL;
-    case RG_C64:
-        floats[2 * e] = (float)x.real;
-        floats[2 * e + 1] = (float)x.imaginary;
-        return NULL;
-    case RG_C128:
-        doubles[2 * e] = x.real;
-        doubles[2 * e + 1] = x.imaginary;
-        return NULL;
-    default:
-        return store_integer(type, (uint64_t *)values + e, x.real);
-    }
-}
-
-static bool overflows_float(double x) {
-    return isinf((float)x) && isfinite(x);
-}
-
-rg_status rg_convert_values(const rg_team *team, const rg_matrix *matrix, rg_type type, void *to) {
+static rg_status refuse(const rg_team *team, const rg_matrix *matrix, rg_type type, int64_t entry) {
     const rg_csr *block = &matrix->block;
-    if (matrix->type == RG_U64 && type == RG_I64 && exceeds_i64(block->values, block->nnz))
-        warn_of_wrapping(team);
-    if (rg_type_is_integer(matrix->type) && rg_type_is_integer(type))
-        return rg_copy(team->host, to, team->host, block->values, block->nnz, sizeof(int64_t));
-    bool single = type == RG_F32 || type == RG_C64, overflowed = false;
-    for (int64_t e = 0; e < block->nnz; e++) {
-        number x = load(matrix->type, block->values, e);
-        overflowed |= single && (overflows_float(x.real) || overflows_float(x.imaginary));
-        const char *fault = store(type, to, e, x);
-        if (!fault)
-            continue;
-        int64_t row = rg_count_below(block->offsets + 1, block->rows, e + 1);
-        return rg_fail(RG_BAD_INPUT,
-                       "cannot convert %s to %s: the entry in row %" PRId64 ", column %" PRId64
-                       " (counting from 0) %s",
-                       rg_type_name(matrix->type), rg_type_name(type),
-                       matrix->layout.starts[team->rank] + row, rg_matrix_column(matrix, e), fault);
+    rg_backend *home = matrix->home;
+    size_t size = rg_type_bytes(matrix->type);
+    union {
+        float singles[2];
+        double doubles[2];
+    } value = {0}, converted;
+    int64_t row = 0, offset = 0;
+    int32_t column = 0;
+    RG_TRY(home->rows->search(home, block->offsets, block->rows, entry, &row, &offset));
+    RG_TRY(rg_copy(team->host, &column, home, block->columns + entry, 1, sizeof column));
+    RG_TRY(rg_copy(team->host, &value, home, rg_item(block->values, entry, size), 1, size));
+    rg_conversion alone;
+    RG_TRY(
+        team->host->moves->convert(team->host, type, &converted, matrix->type, &value, 1, &alone));
+    unsigned flaw = alone.flaws;
+    const char *fault = flaw == RG_LOSES_IMAGINARY ? "would lose its imaginary part"
+                        : flaw == RG_OUT_OF_RANGE  ? "is out of that type's range"
+                                                   : "would lose its fraction";
+    return rg_fail(RG_BAD_INPUT,
+                   "cannot convert %s to %s: the entry in row %" PRId64 ", column %" PRId64
+                   " (counting from 0) %s",
+                   rg_type_name(matrix->type), rg_type_name(type),
+                   matrix->layout.starts[team->rank] + (offset <= entry ? row : 0),
+                   matrix->global_columns ? matrix->global_columns[column] : column, fault);
+}
+
+static rg_status convert_in_pieces(const rg_matrix *matrix, rg_type type, rg_backend *home,
+                                   void *to, rg_conversion *all) {
+    const rg_csr *block = &matrix->block;
+    size_t size = rg_type_bytes(matrix->type);
+    int64_t piece = block->nnz;
+    void *staged = NULL;
+    rg_status status = RG_OK;
+    if (size > 0 && !rg_can_read(home, matrix->home)) {
+        int64_t affordable = rg_most(rg_memory_available(home) / 2 / (int64_t)size, 1);
+        piece = rg_least(piece, rg_least(affordable, MOST_STAGED));
+        RG_TRY(rg_alloc(home, piece, size, &staged, "values to convert"));
     }
-    if (overflowed)
+    for (int64_t first = 0; first < block->nnz && !(all->flaws & RG_REFUSED); first += piece) {
+        int64_t count = rg_least(piece, block->nnz - first);
+        const void *from = rg_item(block->values, first, size);
+        rg_conversion found;
+        if (staged)
+            RG_CHECK(rg_copy(home, staged, matrix->home, from, count, size));
+        RG_CHECK(home->moves->convert(home, type, rg_item(to, first, rg_type_bytes(type)),
+                                      matrix->type, staged ? staged : from, count, &found));
+        all->flaws |= found.flaws;
+        if (found.flaws & RG_REFUSED)
+            all->first_refused = first + found.first_refused;
+    }
+done:
+    rg_release(home, staged);
+    return status;
+}
+
+rg_status rg_convert_values(const rg_team *team, const rg_matrix *matrix, rg_type type,
+                            rg_backend *home, void *to) {
+    const rg_csr *block = &matrix->block;
+    rg_conversion found = {INT64_MAX, 0};
+    if (matrix->type == type)
+        return rg_copy(home, to, matrix->home, block->values, block->nnz, rg_type_bytes(type));
+    RG_TRY(convert_in_pieces(matrix, type, home, to, &found));
+    if (found.flaws & RG_REFUSED)
+        return refuse(team, matrix, type, found.first_refused);
+    if (found.flaws & RG_WRAPS)
+        warn_of_wrapping(team);
+    if (found.flaws & RG_OVERFLOWS)
         rg_warn(team,
                 "finite values overflow to infinity in the product's type, %s; choose the "
                 "type %s to keep them",

@@ -1,4 +1,4 @@
-/* Changing the type of values on the host. */
+/* Changing the type of values, in any backend. */
 #ifndef RG_DIST_MATRIX_CONVERT_H
 #define RG_DIST_MATRIX_CONVERT_H
 
@@ -10,9 +10,11 @@
 rg_status rg_automatic_type(rg_team *team, const rg_matrix *const *operands, int count,
                             rg_semiring semiring, rg_type *type);
 
-/* Writes the block's values as `type`, which is not RG_BOOL. A pattern's are 1. Refuses to lose an
- * imaginary part or a fraction, naming the entry. Warns of u64 values that wrap in i64, and of
- * finite values that become infinite. */
-rg_status rg_convert_values(const rg_team *team, const rg_matrix *matrix, rg_type type, void *to);
+/* Local. Writes the block's values as `type`, which is not RG_BOOL, to `to`, in `home`. The matrix
+ * may be anywhere. A pattern's values are 1. Refuses to lose an imaginary part or a fraction,
+ * naming the entry. Warns of u64 values that wrap in i64, and of finite values that become
+ * infinite. */
+rg_status rg_convert_values(const rg_team *team, const rg_matrix *matrix, rg_type type,
+                            rg_backend *home, void *to);
 
 #endif

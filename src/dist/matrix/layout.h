@@ -22,6 +22,14 @@ static inline bool rg_layout_equal(const rg_layout *a, const rg_layout *b) {
     return memcmp(a->starts, b->starts, ((size_t)a->ranks + 1) * sizeof *a->starts) == 0;
 }
 
+static inline bool rg_layout_is_even(const rg_layout *layout) {
+    for (int rank = 1; rank < layout->ranks; rank++)
+        if (layout->starts[rank] !=
+            rg_share_start(layout->starts[layout->ranks], layout->ranks, rank))
+            return false;
+    return true;
+}
+
 static inline int64_t rg_layout_rows(const rg_layout *layout, int rank) {
     return layout->starts[rank + 1] - layout->starts[rank];
 }

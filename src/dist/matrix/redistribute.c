@@ -1,147 +1,156 @@
 #include "dist/matrix/redistribute.h"
 
 #include "core/block.h"
+#include "core/limits.h"
+#include "core/moves.h"
+#include "dist/matrix/columns.h"
+#include "dist/matrix/stack.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 static const char WHAT[] = "a redistribution";
 
-static rg_status move_values(rg_transport *host, const rg_matrix *matrix, const rg_route *route,
-                             rg_csr *block) {
-    if (matrix->type == RG_BOOL)
-        return RG_OK;
-    return rg_route_move(host, route, matrix->block.values, rg_type_bytes(matrix->type),
-                         &block->values);
+static rg_status start_result(rg_transport *transport, const rg_matrix *matrix, int64_t cols,
+                              const rg_layout *layout, rg_matrix *result) {
+    *result = (rg_matrix){layout->starts[layout->ranks], cols, matrix->nnz, .type = matrix->type,
+                          .home = transport->backend};
+    return rg_layout_copy(layout, &result->layout);
 }
 
-/* Sorts the entries by the rank that gets their column as a row, and writes which row it is there.
+/* With one rank and no wide matrix, the block's transpose is the result. */
+static rg_status transpose_whole(rg_transport *transport, const rg_matrix *matrix, rg_route *route,
+                                 rg_matrix *result) {
+    rg_backend *backend = transport->backend;
+    if (route) {
+        RG_TRY(rg_route_open(transport, route));
+        route->sent[1] = route->received[1] = matrix->block.nnz;
+    }
+    return backend->moves->transpose(backend, matrix->type, &matrix->block, 0, &result->block,
+                                     route ? &route->before : NULL);
+}
+
+/* Transposes the columns that the block uses, so that no array follows the global column count, and
+ * sends each to the rank that owns it as a row. Its name there is its place in that rank's block.
  */
-static rg_status address_entries(const rg_team *team, const rg_matrix *matrix, rg_route *route,
-                                 int32_t *new_rows) {
-    int64_t nnz = matrix->block.nnz;
-    rg_layout layout = {0};
-    int32_t *owners = NULL;
+static rg_status send_columns(rg_transport *transport, const rg_matrix *matrix,
+                              const rg_layout *layout, int32_t first_row, int64_t **order,
+                              rg_stack *stack) {
+    rg_backend *backend = transport->backend;
+    rg_used_columns used = {0};
+    rg_csr t = {0};
     rg_status status = RG_OK;
-    RG_CHECK(rg_layout_even(matrix->cols, team->size, &layout));
-    RG_CHECK(rg_host_alloc(nnz, sizeof *owners, &owners, WHAT));
-    for (int64_t e = 0; e < nnz; e++) {
-        int64_t column = rg_matrix_column(matrix, e);
-        owners[e] = rg_layout_owner(&layout, column);
-        new_rows[e] = (int32_t)(column - layout.starts[owners[e]]);
-    }
-    route->sent[1] = nnz;
-    if (team->size > 1) {
-        RG_CHECK(rg_host_alloc(nnz, sizeof(int64_t), &route->before, WHAT));
-        rg_bucket(owners, nnz, team->size, route->sent, route->before);
-    }
+    RG_CHECK(rg_find_used_columns(transport, matrix, layout, &used));
+    RG_CHECK(backend->moves->transpose(backend, matrix->type, &used.block, first_row, &t, order));
+    RG_CHECK(rg_stack_rows(transport, matrix->type, &t, used.list, used.cuts, stack));
+    status = backend->moves->relabel(backend, stack->names, stack->block.rows, NULL,
+                                     -layout->starts[transport->team->rank]);
 done:
-    free(owners);
-    rg_layout_release(&layout);
+    rg_csr_release(backend, &t);
+    rg_used_columns_release(backend, &used);
     return status;
 }
 
-/* Entries arrive in the order of their old rows, so a stable sort leaves the new columns sorted. */
-static rg_status route_transpose(rg_transport *host, const rg_matrix *matrix, rg_route *route,
-                                 rg_csr *block) {
-    rg_team *team = host->team;
-    int32_t *new_rows = NULL;
-    int32_t *arrived = NULL;
+/* The columns of a wide transpose arrive as rows of their senders' blocks. */
+static rg_status number_wide_transpose(const rg_team *team, const rg_layout *senders,
+                                       rg_stack *stack, rg_matrix *result) {
+    const int64_t *rows = stack->rows.received, *entries = stack->entries.received;
+    rg_labels labels = {0};
     rg_status status = RG_OK;
-    RG_CHECK(rg_route_open(team, route));
-    RG_CHECK(rg_host_alloc(matrix->block.nnz, sizeof *new_rows, &new_rows, WHAT));
-    RG_CHECK(address_entries(team, matrix, route, new_rows));
-    RG_CHECK(rg_route_connect(team, route));
-    RG_CHECK(rg_route_move(host, route, new_rows, sizeof *new_rows, &arrived));
-    block->rows = rg_share_start(matrix->cols, team->size, team->rank + 1) -
-                  rg_share_start(matrix->cols, team->size, team->rank);
-    block->nnz = route->received[team->size];
-    RG_CHECK(rg_host_alloc(block->rows + 1, sizeof(int64_t), &block->offsets, "a transpose"));
-    RG_CHECK(rg_host_alloc(block->nnz, sizeof(int64_t), &route->after, WHAT));
-    rg_bucket(arrived, block->nnz, block->rows, block->offsets, route->after);
-done:
-    free(arrived);
-    free(new_rows);
+    for (int rank = 0; rank < team->size && status == RG_OK; rank++) {
+        rg_csr piece = {rows[rank + 1] - rows[rank], rg_layout_rows(senders, rank),
+                        entries[rank + 1] - entries[rank], stack->block.offsets + rows[rank],
+                        .columns = stack->block.columns};
+        status = rg_label_columns(team, result->home, &piece, entries[rank], senders->starts[rank],
+                                  &labels);
+    }
+    result->global_columns = labels.global;
+    stack->block.cols = labels.count;
     return status;
 }
 
-/* Sends each entry's global row or column along the route. */
-static rg_status move_indices(rg_transport *host, const rg_matrix *matrix, const rg_route *route,
-                              bool rows, int64_t **arrived) {
-    const rg_csr *block = &matrix->block;
-    int64_t first_row = matrix->layout.starts[host->team->rank];
-    int64_t *indices = NULL;
-    RG_TRY(rg_host_alloc(block->nnz, sizeof *indices, &indices, WHAT));
-    for (int64_t i = 0; i < block->rows; i++)
-        for (int64_t e = block->offsets[i]; e < block->offsets[i + 1]; e++)
-            indices[e] = rows ? first_row + i : rg_matrix_column(matrix, e);
-    rg_status status = rg_route_move(host, route, indices, sizeof *indices, arrived);
-    free(indices);
-    return status;
-}
-
-rg_status rg_transpose(rg_transport *host, const rg_matrix *matrix, rg_route *route,
-                       rg_matrix *result) {
-    rg_csr block = {0};
-    int64_t *columns = NULL;
-    rg_status status = RG_OK;
-    if (matrix->cols / host->team->size >= INT32_MAX)
+/* A row's pieces are joined in the order of the ranks, so its columns ascend. */
+rg_status rg_transpose(rg_transport *transport, const rg_matrix *matrix, const rg_layout *layout,
+                       rg_route *route, rg_matrix *result) {
+    rg_team *team = transport->team;
+    rg_backend *backend = transport->backend;
+    int64_t rows = rg_layout_rows(layout, team->rank);
+    bool wide = matrix->rows > rg_limits.narrow_columns;
+    RG_TRY(start_result(transport, matrix, matrix->rows, layout, result));
+    if (rows >= INT32_MAX)
         return rg_fail(RG_UNSUPPORTED,
                        "the transpose has %" PRId64 " rows, and a rank can hold at most %d",
                        matrix->cols, INT32_MAX - 1);
-    RG_CHECK(route_transpose(host, matrix, route, &block));
-    RG_CHECK(move_values(host, matrix, route, &block));
-    RG_CHECK(move_indices(host, matrix, route, true, &columns));
-    return rg_matrix_adopt(host->team, matrix->rows, matrix->type, &block, columns, result);
+    if (team->size == 1 && !wide && !matrix->global_columns)
+        return transpose_whole(transport, matrix, route, result);
+
+    int32_t first_row = wide ? 0 : (int32_t)matrix->layout.starts[team->rank];
+    int64_t *before = NULL, *after = NULL;
+    rg_stack stack = {0};
+    rg_status status = RG_OK;
+    RG_CHECK(send_columns(transport, matrix, layout, first_row, route ? &before : NULL, &stack));
+    stack.block.cols = result->cols;
+    if (wide)
+        RG_CHECK(number_wide_transpose(team, &matrix->layout, &stack, result));
+    status =
+        rg_stack_join(backend, matrix->type, &stack, rows, &result->block, route ? &after : NULL);
 done:
-    free(columns);
-    rg_csr_release(host->backend, &block);
+    if (route) {
+        *route = (rg_route){stack.entries.sent, stack.entries.received, before, after, backend};
+        stack.entries = (rg_route){0};
+    }
+    rg_stack_release(backend, &stack);
     return status;
 }
 
-/* Each rank's offsets arrive without their last, and counting from the sender's first entry. */
-static rg_status move_offsets(rg_transport *host, const rg_matrix *matrix, const rg_route *rows,
-                              const rg_route *entries, rg_csr *block) {
-    int ranks = host->team->size;
-    RG_TRY(rg_route_move(host, rows, matrix->block.offsets, sizeof(int64_t), &block->offsets));
-    block->rows = rows->received[ranks];
-    block->nnz = entries->received[ranks];
-    RG_TRY(rg_host_resize(block->rows + 1, sizeof(int64_t), &block->offsets, WHAT));
-    for (int rank = 0; rank < ranks; rank++)
-        for (int64_t first = rows->received[rank], i = rows->received[rank + 1] - 1; i >= first;
-             i--)
-            block->offsets[i] += entries->received[rank] - block->offsets[first];
-    block->offsets[block->rows] = block->nnz;
-    return RG_OK;
+/* The senders of a wide matrix's rows each numbered its columns in their own way. */
+static rg_status unite_senders(rg_team *team, const rg_matrix *matrix, const rg_route *entries,
+                               int64_t *wanted, rg_matrix *result) {
+    const int64_t *starts = entries->received;
+    rg_transport *host = NULL;
+    rg_column_union set = {0};
+    rg_status status = RG_OK;
+    for (int rank = 0; rank < team->size; rank++)
+        wanted[rank] = starts[rank + 1] > starts[rank];
+    RG_TRY(rg_mpi_transport_open(team, team->host, false, &host));
+    RG_CHECK(rg_unite_columns(host, matrix, wanted, NULL, 0, &set));
+    for (int rank = 0; rank < team->size; rank++)
+        RG_CHECK(rg_map_columns(team, result->home, result->block.columns + starts[rank],
+                                starts[rank + 1] - starts[rank],
+                                set.places + set.owner_starts[rank],
+                                set.owner_starts[rank + 1] - set.owner_starts[rank]));
+    result->block.cols = set.count;
+    result->global_columns = set.global;
+    set.global = NULL;
+done:
+    rg_column_union_release(&set);
+    host->close(host);
+    return status;
 }
 
-rg_status rg_repartition(rg_transport *host, const rg_matrix *matrix, const rg_layout *layout,
+rg_status rg_repartition(rg_transport *transport, const rg_matrix *matrix, const rg_layout *layout,
                          rg_route *route, rg_matrix *result) {
-    rg_team *team = host->team;
-    const rg_csr *old = &matrix->block;
-    rg_route rows = {0};
-    rg_csr block = {0};
-    int64_t *wide_columns = NULL;
+    rg_team *team = transport->team;
+    int64_t *cuts = NULL;
+    rg_stack stack = {0};
     rg_status status = RG_OK;
-    RG_CHECK(rg_route_open(team, &rows));
-    RG_CHECK(rg_route_open(team, route));
+    RG_TRY(start_result(transport, matrix, matrix->cols, layout, result));
+    RG_TRY(rg_host_alloc(team->size + 1, sizeof *cuts, &cuts, WHAT));
     for (int rank = 0; rank <= team->size; rank++) {
         int64_t row = layout->starts[rank] - matrix->layout.starts[team->rank];
-        rows.sent[rank] = rg_least(rg_most(row, 0), old->rows);
-        route->sent[rank] = old->offsets[rows.sent[rank]];
+        cuts[rank] = rg_least(rg_most(row, 0), matrix->block.rows);
     }
-    RG_CHECK(rg_route_connect(team, &rows));
-    RG_CHECK(rg_route_connect(team, route));
-    RG_CHECK(move_offsets(host, matrix, &rows, route, &block));
-    RG_CHECK(move_values(host, matrix, route, &block));
-    RG_CHECK(matrix->global_columns
-                 ? move_indices(host, matrix, route, false, &wide_columns)
-                 : rg_route_move(host, route, old->columns, sizeof(int32_t), &block.columns));
-    status = rg_matrix_adopt(team, matrix->cols, matrix->type, &block, wide_columns, result);
-    wide_columns = NULL;
+    RG_CHECK(rg_stack_rows(transport, matrix->type, &matrix->block, NULL, cuts, &stack));
+    result->block = stack.block;
+    stack.block = (rg_csr){0};
+    if (matrix->global_columns)
+        RG_CHECK(unite_senders(team, matrix, &stack.entries, cuts, result));
+    if (route) {
+        *route = stack.entries;
+        stack.entries = (rg_route){0};
+    }
 done:
-    free(wide_columns);
-    rg_csr_release(host->backend, &block);
-    rg_route_release(&rows);
+    rg_stack_release(transport->backend, &stack);
+    free(cuts);
     return status;
 }

@@ -1,15 +1,16 @@
-/* Transposing and repartitioning a matrix on the host. */
+/* Transposing and repartitioning a matrix, in any backend. */
 #ifndef RG_DIST_MATRIX_REDISTRIBUTE_H
 #define RG_DIST_MATRIX_REDISTRIBUTE_H
 
 #include "dist/comm/route.h"
 #include "dist/matrix/matrix.h"
 
-/* These two are collective, read a matrix that is not on a device, and make one on the host. They
- * leave in `route`, even on failure, how its entries moved. */
-rg_status rg_transpose(rg_transport *host, const rg_matrix *matrix, rg_route *route,
-                       rg_matrix *result);
-rg_status rg_repartition(rg_transport *host, const rg_matrix *matrix, const rg_layout *layout,
+/* These two are collective. They take a matrix that the transport's backend can read, and make one
+ * with `layout` in that backend. Unless `route` is NULL, they leave there how the entries moved.
+ * Release it and the result even on failure. */
+rg_status rg_transpose(rg_transport *transport, const rg_matrix *matrix, const rg_layout *layout,
+                       rg_route *route, rg_matrix *result);
+rg_status rg_repartition(rg_transport *transport, const rg_matrix *matrix, const rg_layout *layout,
                          rg_route *route, rg_matrix *result);
 
 #endif

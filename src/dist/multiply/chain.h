@@ -17,6 +17,8 @@ typedef struct rg_chain_options {
     bool complement;
     rg_finishing finishing;
     bool reproducible;
+    int64_t local_rows; /* for RG_PARTITION_LOCAL_ROWS */
+    bool for_plan;      /* so the way that each entry takes is recorded */
 
     /* May be NULL. Called after each batch or long pass, with the part of this rank's rows that is
      * done. */
@@ -37,7 +39,8 @@ typedef struct rg_chain {
     rg_team *team;
     rg_backend *backend;
     rg_transport *transport;
-    rg_transport *host_transport; /* for placing the operands */
+    rg_transport *host_transport; /* for what is kept or done on the host */
+    rg_transport *placing;        /* `transport` or, if the budget was too small, the host's */
     rg_chain_options options;     /* with the partition that was chosen, which is never AUTO */
     int64_t rows, cols;           /* of the result */
 

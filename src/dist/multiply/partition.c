@@ -1,9 +1,11 @@
 #include "dist/multiply/partition.h"
 
 #include "core/memory.h"
-#include "core/rows.h"
+#include "core/moves.h"
 #include "dist/comm/route.h"
+#include "dist/matrix/columns.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* AUTO moves rows once the busiest rank has more than this many times the mean weight. */
@@ -11,120 +13,93 @@ static const double TOLERATED_IMBALANCE = 1.05;
 
 static const char WHAT[] = "balancing the rows";
 
-/* The entries of A that name rows of B on other ranks. */
-typedef struct remote_entries {
-    int64_t count;
-    int32_t *rows;    /* of A */
-    int32_t *owners;  /* of the row of B */
-    int32_t *targets; /* that row, on its owner; later, its place among the owner's requests */
-    int32_t *requests;
-    rg_route route; /* of the requests */
-} remote_entries;
+/* Counting the scalar products in each row of A, in the transport's backend. */
+typedef struct weighing {
+    rg_transport *transport;
+    rg_matrix a, b;
+    void *copies[3]; /* of arrays that the backend could not read */
+    rg_used_columns used;
+    rg_route requests; /* for the lengths of the rows of B that A uses */
+    int64_t *lengths;  /* of those, and then their offsets */
+    int64_t *totals;   /* the running sums of the rows' products */
+} weighing;
 
-/* Sets the weights that local rows of B give, and lists the other entries. */
-static rg_status weigh_locally(const rg_team *team, const rg_matrix *a, const rg_matrix *b,
-                               const int64_t *b_offsets, int64_t *weights, remote_entries *remote) {
-    const rg_csr *block = &a->block;
-    RG_TRY(rg_host_alloc(block->nnz, sizeof(int32_t), &remote->rows, WHAT));
-    RG_TRY(rg_host_alloc(block->nnz, sizeof(int32_t), &remote->owners, WHAT));
-    RG_TRY(rg_host_alloc(block->nnz, sizeof(int32_t), &remote->targets, WHAT));
-    int64_t first = b->layout.starts[team->rank];
-    int64_t count = 0;
-    for (int64_t i = 0; i < block->rows; i++) {
-        weights[i] = 0;
-        for (int64_t e = block->offsets[i]; e < block->offsets[i + 1]; e++) {
-            int64_t k = rg_matrix_column(a, e);
-            if (k >= first && k - first < b->block.rows) {
-                weights[i] += b_offsets[k - first + 1] - b_offsets[k - first];
-                continue;
-            }
-            int owner = rg_layout_owner(&b->layout, k);
-            remote->rows[count] = (int32_t)i;
-            remote->owners[count] = owner;
-            remote->targets[count++] = (int32_t)(k - b->layout.starts[owner]);
-        }
+static rg_status copy_array(rg_backend *backend, void **copy, rg_backend *home, const void *array,
+                            int64_t count, size_t size) {
+    RG_TRY(rg_alloc(backend, count, size, copy, WHAT));
+    return rg_copy(backend, *copy, home, array, count, size);
+}
+
+static rg_status bring_patterns(weighing *w) {
+    rg_backend *backend = w->transport->backend;
+    rg_csr *a = &w->a.block, *b = &w->b.block;
+    if (!rg_can_read(backend, w->a.home)) {
+        RG_TRY(copy_array(backend, &w->copies[0], w->a.home, a->offsets, a->rows + 1,
+                          sizeof(int64_t)));
+        RG_TRY(copy_array(backend, &w->copies[1], w->a.home, a->columns, a->nnz, sizeof(int32_t)));
+        a->offsets = w->copies[0];
+        a->columns = w->copies[1];
     }
-    remote->count = count;
+    if (!rg_can_read(backend, w->b.home)) {
+        RG_TRY(copy_array(backend, &w->copies[2], w->b.home, b->offsets, b->rows + 1,
+                          sizeof(int64_t)));
+        b->offsets = w->copies[2];
+    }
     return RG_OK;
 }
 
-/* Lists each remote row once, owner by owner, with a table only as long as one owner's block. */
-static rg_status list_requests(const rg_team *team, const rg_matrix *b, remote_entries *remote) {
-    int64_t *starts = remote->route.sent;
-    int64_t longest = 0;
-    for (int rank = 0; rank < team->size; rank++)
-        longest = rg_most(longest, rg_layout_rows(&b->layout, rank));
-    int64_t *order = NULL;
-    int32_t *places = NULL; /* stale ones are told by not pointing back */
+static rg_status list_requests(weighing *w) {
+    size_t bytes = ((size_t)w->transport->team->size + 1) * sizeof(int64_t);
+    RG_TRY(bring_patterns(w));
+    RG_TRY(rg_find_used_columns(w->transport, &w->a, &w->b.layout, &w->used));
+    RG_TRY(rg_route_open(w->transport, &w->requests));
+    memcpy(w->requests.sent, w->used.cuts, bytes);
+    return rg_alloc(w->transport->backend, w->used.block.cols + 1, sizeof(int64_t), &w->lengths,
+                    WHAT);
+}
+
+/* The ranks must have agreed. */
+static rg_status ask_for_lengths(weighing *w) {
+    rg_team *team = w->transport->team;
+    rg_backend *backend = w->transport->backend;
+    const rg_route replies = {.sent = w->requests.received, .received = w->requests.sent};
+    int64_t *answers = NULL;
     rg_status status = RG_OK;
-    RG_CHECK(rg_host_alloc(remote->count, sizeof *order, &order, WHAT));
-    RG_CHECK(rg_host_alloc_zeroed(longest, sizeof *places, &places, WHAT));
-    RG_CHECK(rg_host_alloc(remote->count, sizeof(int32_t), &remote->requests, WHAT));
-    rg_bucket(remote->owners, remote->count, team->size, starts, order);
-    for (int64_t owner = 0, next = 0; owner < team->size; owner++) {
-        int32_t *requests = remote->requests + starts[owner];
-        int32_t listed = 0;
-        for (; next < starts[owner + 1]; next++) {
-            int32_t *target = &remote->targets[order[next]];
-            if (places[*target] >= listed || requests[places[*target]] != *target) {
-                places[*target] = listed;
-                requests[listed++] = *target;
-            }
-            *target = places[*target];
-        }
-        starts[owner + 1] = starts[owner] + listed;
-    }
+    RG_TRY(rg_route_connect(team, &w->requests));
+    rg_row_list asked = {.count = w->requests.received[team->size]};
+    RG_CHECK(rg_alloc(backend, asked.count, sizeof *asked.rows, &asked.rows, WHAT));
+    RG_CHECK(rg_alloc(backend, asked.count + 1, sizeof(int64_t), &asked.offsets, WHAT));
+    RG_CHECK(rg_alloc(backend, asked.count, sizeof *answers, &answers, WHAT));
+    RG_CHECK(rg_route_move(w->transport, &w->requests, w->used.list, sizeof(int32_t), asked.rows));
+    RG_CHECK(backend->moves->relabel(backend, asked.rows, asked.count, NULL,
+                                     -w->b.layout.starts[team->rank]));
+    RG_CHECK(backend->rows->measure(backend, &w->b.block, &asked, answers, NULL, 0));
+    status = rg_route_move(w->transport, &replies, answers, sizeof *answers, w->lengths);
 done:
-    free(places);
-    free(order);
+    rg_release(backend, answers);
+    rg_release(backend, asked.offsets);
+    rg_release(backend, asked.rows);
     return status;
 }
 
-static rg_status weigh_remotely(rg_transport *host, const int64_t *b_offsets,
-                                remote_entries *remote, int64_t *weights) {
-    rg_team *team = host->team;
-    const rg_route *out = &remote->route;
-    const rg_route back = {.sent = out->received, .received = out->sent};
-    int32_t *asked = NULL;
-    int32_t *lengths = NULL;
-    rg_status status = RG_OK;
-    RG_CHECK(rg_route_connect(team, &remote->route));
-    RG_CHECK(rg_route_move(host, out, remote->requests, sizeof *asked, &asked));
-    for (int64_t i = 0; i < out->received[team->size]; i++)
-        asked[i] = (int32_t)(b_offsets[asked[i] + 1] - b_offsets[asked[i]]);
-    RG_CHECK(rg_route_move(host, &back, asked, sizeof *asked, &lengths));
-    for (int64_t i = 0; i < remote->count; i++)
-        weights[remote->rows[i]] += lengths[out->sent[remote->owners[i]] + remote->targets[i]];
-done:
-    free(lengths);
-    free(asked);
-    return status;
+static rg_status sum_products(weighing *w, int64_t *sum) {
+    rg_backend *backend = w->transport->backend;
+    const rg_csr *a = &w->used.block;
+    const rg_csr used_rows = {.rows = a->cols, .offsets = w->lengths};
+    RG_TRY(backend->rows->scan(backend, w->lengths, used_rows.rows, NULL));
+    RG_TRY(rg_alloc(backend, a->rows + 1, sizeof *w->totals, &w->totals, WHAT));
+    RG_TRY(backend->rows->weigh(backend, a, &used_rows, 0, w->totals));
+    return backend->rows->scan(backend, w->totals, a->rows, sum);
 }
 
-static rg_status count_products(rg_transport *host, const rg_matrix *a, const rg_matrix *b,
-                                int64_t *weights) {
-    const int64_t *b_offsets = b->block.offsets;
-    int64_t *downloaded = NULL;
-    remote_entries remote = {0};
-    rg_status status = RG_OK;
-    if (b->home->on_device) {
-        RG_CHECK(rg_host_alloc(b->block.rows + 1, sizeof *downloaded, &downloaded, WHAT));
-        RG_CHECK(rg_copy(host->backend, downloaded, b->home, b_offsets, b->block.rows + 1,
-                         sizeof *downloaded));
-        b_offsets = downloaded;
-    }
-    RG_CHECK(rg_route_open(host->team, &remote.route));
-    RG_CHECK(weigh_locally(host->team, a, b, b_offsets, weights, &remote));
-    RG_CHECK(list_requests(host->team, b, &remote));
-    RG_CHECK(weigh_remotely(host, b_offsets, &remote, weights));
-done:
-    rg_route_release(&remote.route);
-    free(remote.requests);
-    free(remote.targets);
-    free(remote.owners);
-    free(remote.rows);
-    free(downloaded);
-    return status;
+static void release_weighing(weighing *w) {
+    rg_backend *backend = w->transport->backend;
+    rg_release(backend, w->totals);
+    rg_release(backend, w->lengths);
+    rg_route_release(&w->requests);
+    rg_used_columns_release(backend, &w->used);
+    for (size_t i = 0; i < sizeof w->copies / sizeof *w->copies; i++)
+        rg_release(backend, w->copies[i]);
 }
 
 bool rg_partition_moves(rg_partition partition, int64_t busiest, int64_t total, int ranks) {
@@ -144,34 +119,73 @@ void rg_cut_by_weight(const int64_t *totals, int64_t rows, int64_t before, int64
     }
 }
 
-static rg_status balance(rg_team *team, const int64_t *totals, int64_t rows,
+/* `totals`, in `home`, has the running sums of the weights of this rank's rows, and `sum` is the
+ * last of them. `layout` starts as that of those rows. */
+static rg_status balance(rg_team *team, rg_backend *home, const int64_t *totals, int64_t sum,
                          rg_partition *partition, rg_layout *layout) {
-    int64_t busiest = totals[rows], before = 0, total = 0;
-    RG_TRY(rg_agree_max(team, RG_OK, &busiest, 1));
-    RG_TRY(rg_team_prefix(team, totals[rows], &before, &total));
+    int64_t rows = rg_layout_rows(layout, team->rank), busiest = 0, before = 0, total = 0;
+    int64_t *sums = NULL, *on_host = NULL;
+    rg_status status = RG_OK;
+    RG_TRY(rg_host_alloc(team->size, sizeof *sums, &sums, WHAT));
+    RG_CHECK(rg_agree(team, RG_OK));
+    RG_CHECK(rg_team_allgather(team, &sum, 1, sums));
+    for (int rank = 0; rank < team->size; rank++) {
+        busiest = rg_most(busiest, sums[rank]);
+        before += rank < team->rank ? sums[rank] : 0;
+        total += sums[rank];
+    }
     bool moves = rg_partition_moves(*partition, busiest, total, team->size);
+    /* Uneven blocks that stay do so because they balance the products. */
     if (*partition == RG_PARTITION_AUTO)
-        *partition = moves ? RG_PARTITION_FLOPS : RG_PARTITION_GIVEN;
+        *partition = moves || !rg_layout_is_even(layout) ? RG_PARTITION_FLOPS : RG_PARTITION_ROWS;
     if (!moves)
-        return RG_OK;
-    rg_cut_by_weight(totals, rows, before, total, layout);
-    return rg_team_sum(team, layout->starts + 1, team->size - 1);
+        goto done;
+    RG_CHECK(rg_host_alloc(rows + 1, sizeof *on_host, &on_host, WHAT));
+    RG_CHECK(rg_copy(team->host, on_host, home, totals, rows + 1, sizeof *on_host));
+    rg_cut_by_weight(on_host, rows, before, total, layout);
+    RG_CHECK(rg_agree(team, RG_OK));
+    status = rg_team_sum(team, layout->starts + 1, team->size - 1);
+done:
+    free(on_host);
+    free(sums);
+    return status;
 }
 
-rg_status rg_choose_layout(rg_transport *host, const rg_matrix *a, const rg_matrix *b,
-                           rg_partition *partition, rg_layout *layout) {
-    if (*partition == RG_PARTITION_ROWS)
-        return rg_layout_even(a->rows, host->team->size, layout);
+rg_status rg_choose_layout(rg_transport *transport, const rg_matrix *a, const rg_matrix *b,
+                           bool crowded, rg_partition *partition, rg_layout *layout) {
+    rg_team *team = transport->team;
+    if (*partition == RG_PARTITION_ROWS || team->size == 1)
+        return rg_layout_even(a->rows, team->size, layout);
     RG_TRY(rg_layout_copy(&a->layout, layout));
     if (*partition == RG_PARTITION_NNZ)
-        return balance(host->team, a->block.offsets, a->block.rows, partition, layout);
-    int64_t *totals = NULL;
+        return balance(team, a->home, a->block.offsets, a->block.nnz, partition, layout);
+    weighing w = {transport, *a, .b = *b};
+    int64_t stays = crowded && *partition == RG_PARTITION_AUTO, sum = 0;
     rg_status status = RG_OK;
-    RG_TRY(rg_host_alloc(a->block.rows + 1, sizeof *totals, &totals, WHAT));
-    RG_CHECK(count_products(host, a, b, totals));
-    RG_CHECK(host->backend->rows->scan(host->backend, totals, a->block.rows, NULL));
-    status = balance(host->team, totals, a->block.rows, partition, layout);
+    RG_CHECK(rg_agree_max(team, stays ? RG_OK : list_requests(&w), &stays, 1));
+    if (stays) {
+        *partition = RG_PARTITION_GIVEN;
+        goto done;
+    }
+    RG_CHECK(ask_for_lengths(&w));
+    RG_CHECK(sum_products(&w, &sum));
+    status = balance(team, transport->backend, w.totals, sum, partition, layout);
 done:
-    free(totals);
+    release_weighing(&w);
     return status;
+}
+
+rg_status rg_layout_of_local_rows(rg_team *team, int64_t local_rows, int64_t rows,
+                                  rg_layout *layout) {
+    RG_TRY(rg_layout_even(0, team->size, layout));
+    RG_TRY(rg_agree(team, RG_OK));
+    RG_TRY(rg_team_allgather(team, &local_rows, 1, layout->starts + 1));
+    for (int rank = 0; rank < team->size; rank++)
+        layout->starts[rank + 1] += layout->starts[rank];
+    if (layout->starts[team->size] == rows)
+        return RG_OK;
+    return rg_fail(RG_BAD_INPUT,
+                   "the ranks' local-rows add up to %" PRId64 ", and the result has %" PRId64
+                   " rows",
+                   layout->starts[team->size], rows);
 }

@@ -6,11 +6,12 @@
 #include "dist/matrix/matrix.h"
 
 typedef enum rg_partition {
-    RG_PARTITION_AUTO, /* FLOPS if it pays, unless the first operand is already resident */
+    RG_PARTITION_AUTO, /* FLOPS if it pays */
     RG_PARTITION_ROWS,
     RG_PARTITION_NNZ,
     RG_PARTITION_FLOPS,
-    RG_PARTITION_GIVEN, /* as the first operand has them; a transpose has them evenly */
+    RG_PARTITION_GIVEN,      /* as the first operand has them; a transpose has them evenly */
+    RG_PARTITION_LOCAL_ROWS, /* each rank says how many it takes */
 } rg_partition;
 
 /* Whether a partition by weight moves rows, given the busiest rank's weight and that of all. */
@@ -22,8 +23,13 @@ void rg_cut_by_weight(const int64_t *totals, int64_t rows, int64_t before, int64
                       rg_layout *layout);
 
 /* Collective. Allocates the layout for a * b, even on failure, and turns AUTO into what it chose.
- * Unless the partition is ROWS, `a` must not be on a device. */
-rg_status rg_choose_layout(rg_transport *host, const rg_matrix *a, const rg_matrix *b,
-                           rg_partition *partition, rg_layout *layout);
+ * AUTO moves nothing if any rank is `crowded`. The partition is not GIVEN or LOCAL_ROWS. */
+rg_status rg_choose_layout(rg_transport *transport, const rg_matrix *a, const rg_matrix *b,
+                           bool crowded, rg_partition *partition, rg_layout *layout);
+
+/* Collective. Allocates the layout, even on failure, in which each rank has its `local_rows`. They
+ * must add up to `rows`. */
+rg_status rg_layout_of_local_rows(rg_team *team, int64_t local_rows, int64_t rows,
+                                  rg_layout *layout);
 
 #endif

@@ -6,6 +6,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* Rebalancing a borrowed operand makes a second copy of it, so "auto" does that only if the free
+ * memory would hold this many. */
+enum { COPIES_TO_SPARE = 4 };
+
 typedef struct shape {
     int64_t rows, cols;
     const char *note;
@@ -45,29 +49,52 @@ static rg_status check_operands(rg_chain *chain, const rg_matrix *const *sources
                : RG_OK;
 }
 
-/* `distinct` if operands that are one matrix will not stay so. */
+/* Another operand that is the same matrix, and is transposed or not as given; else NULL. */
+static rg_operand *find_same(rg_chain *chain, const rg_matrix *const *sources, int index,
+                             bool transposed) {
+    for (int i = 0; i < chain->count; i++)
+        if (sources[i] == sources[index] && chain->operands[i].transposed == transposed)
+            return i == index ? NULL : &chain->operands[i];
+    return NULL;
+}
+
+static rg_status convert_operand(rg_chain *chain, const rg_matrix *source, int index) {
+    rg_operand *operand = &chain->operands[index];
+    rg_backend *work = chain->placing->backend;
+    bool stays = source->home == chain->backend && !operand->transposed;
+    rg_operand_borrow(operand, source);
+    rg_status status = rg_operand_convert(chain->team, operand, chain->options.type,
+                                          stays ? chain->backend : work);
+    if (status != RG_OK)
+        return rg_fail(status, "operand %d: %s", index + 1, rg_message());
+    return work->on_device ? rg_operand_bring(operand, work) : RG_OK;
+}
+
+/* Each matrix is uploaded and converted once: a transposed operand starts from an untransposed one
+ * that is the same matrix. `distinct` if operands that are one matrix will not stay so. */
 static rg_status convert_operands(rg_chain *chain, const rg_matrix *const *sources, bool distinct) {
     for (int i = 0; i < chain->count; i++) {
         rg_operand *operand = &chain->operands[i];
-        for (int earlier = i - 1; earlier >= 0 && !distinct; earlier--)
-            if (sources[earlier] == sources[i] &&
-                chain->operands[earlier].transposed == operand->transposed)
-                operand->twin = &chain->operands[earlier];
-        if (operand->twin)
-            continue;
-        rg_operand_borrow(operand, sources[i]);
-        rg_status status = rg_operand_convert(chain->team, operand, chain->options.type);
-        if (status != RG_OK)
-            return rg_fail(status, "operand %d: %s", i + 1, rg_message());
+        operand->twin = distinct ? NULL : find_same(chain, sources, i, operand->transposed);
+        if (distinct || !(operand->twin || find_same(chain, sources, i, false)))
+            RG_TRY(convert_operand(chain, sources[i], i));
+    }
+    for (int i = 0; i < chain->count; i++) {
+        rg_operand *operand = &chain->operands[i];
+        if (!operand->twin && !operand->matrix.home)
+            rg_operand_borrow(operand, &find_same(chain, sources, i, false)->matrix);
     }
     return RG_OK;
 }
 
 /* Refuses a budget once, with a figure that covers every operand on every rank. `pending`, if set,
- * counts as transposed already. */
+ * counts as transposed already. Work in the backend needs no check: it is refused as it allocates,
+ * and then done again on the host. */
 static rg_status check_budget(rg_chain *chain, const rg_operand *pending) {
     const rg_backend *backend = chain->backend;
     int64_t needed = backend->used_bytes;
+    if (chain->placing == chain->transport)
+        return RG_OK;
     for (int i = 0; i < chain->count + (chain->mask && !pending); i++) {
         const rg_operand *operand = &chain->operands[i];
         const rg_matrix *matrix = &operand->matrix;
@@ -88,7 +115,7 @@ static rg_status check_budget(rg_chain *chain, const rg_operand *pending) {
         most, backend->budget_bytes, (2 * most >> 20) + 2);
 }
 
-static rg_status transpose_operands(rg_chain *chain) {
+static rg_status transpose_operands(rg_chain *chain, const rg_layout *first_layout) {
     for (rg_operand *operand = chain->operands; operand < chain->operands + chain->count;
          operand++) {
         if (!operand->transposed || operand->twin)
@@ -96,30 +123,51 @@ static rg_status transpose_operands(rg_chain *chain) {
         /* These offsets would dwarf all that the caller holds, so they are checked first. */
         if (operand->matrix.cols / chain->team->size > operand->matrix.nnz + RG_FEW_ROWS)
             RG_TRY(check_budget(chain, operand));
-        RG_TRY(rg_operand_transpose(chain->host_transport, operand));
+        RG_TRY(rg_operand_transpose(chain->placing, operand,
+                                    operand == chain->operands ? first_layout : NULL));
     }
     return RG_OK;
 }
 
+/* Whether this rank lacks the room to repartition a first operand that it borrows. */
+static bool is_crowded(const rg_chain *chain) {
+    const rg_operand *first = &chain->operands[0];
+    const rg_matrix *a = &first->matrix;
+    if (first->owned || a->home != chain->backend)
+        return false;
+    int64_t bytes = rg_csr_bytes(a->type, a->block.rows, a->block.nnz);
+    return chain->placing != chain->transport ||
+           rg_memory_available(chain->backend) / COPIES_TO_SPARE < bytes;
+}
+
 /* Operands that were cut like the first stay so, which keeps a banded matrix's fetch to its halo.
- */
-static rg_status partition(rg_chain *chain, bool resident_here) {
+ * `layout` is the caller's, or else zeros for the one that is chosen here. */
+static rg_status partition(rg_chain *chain, rg_layout *layout) {
     rg_partition *partition = &chain->options.partition;
     rg_operand *first = &chain->operands[0];
-    int64_t resident = resident_here;
-    RG_TRY(rg_agree_max(chain->team, RG_OK, &resident, 1));
-    if (*partition == RG_PARTITION_AUTO && (resident || chain->team->size == 1))
-        *partition = RG_PARTITION_GIVEN;
+    if (*partition == RG_PARTITION_AUTO && chain->team->size == 1)
+        *partition = RG_PARTITION_ROWS;
     if (*partition == RG_PARTITION_GIVEN || chain->team->size == 1)
         return RG_OK;
-    if (*partition != RG_PARTITION_ROWS)
-        RG_TRY(rg_operand_to_host(chain->team, first));
-    rg_layout layout = {0};
-    rg_status status = rg_choose_layout(chain->host_transport, &first->matrix,
-                                        rg_operand_matrix(first + 1), partition, &layout);
-    for (int i = chain->count - 1; i >= 0 && status == RG_OK; i--)
+    if (!layout->starts)
+        RG_TRY(rg_choose_layout(chain->placing, &first->matrix, rg_operand_matrix(first + 1),
+                                is_crowded(chain), partition, layout));
+    for (int i = chain->count - 1; i >= 0; i--)
         if (!first[i].twin && rg_layout_equal(&first[i].matrix.layout, &first->matrix.layout))
-            status = rg_operand_repartition(chain->host_transport, &first[i], &layout);
+            RG_TRY(rg_operand_repartition(chain->placing, &first[i], layout));
+    return RG_OK;
+}
+
+/* Transposes the operands, and gives them their row blocks. */
+static rg_status distribute(rg_chain *chain) {
+    rg_layout layout = {0};
+    rg_status status = RG_OK;
+    if (chain->options.partition == RG_PARTITION_LOCAL_ROWS)
+        RG_CHECK(
+            rg_layout_of_local_rows(chain->team, chain->options.local_rows, chain->rows, &layout));
+    RG_CHECK(transpose_operands(chain, layout.starts ? &layout : NULL));
+    status = partition(chain, &layout);
+done:
     rg_layout_release(&layout);
     return status;
 }
@@ -132,10 +180,8 @@ static rg_status align_mask(rg_chain *chain, const rg_matrix *first_source) {
         return RG_OK;
     }
     rg_operand_borrow(chain->mask, mask);
-    RG_TRY(rg_operand_convert(chain->team, chain->mask, RG_BOOL));
-    RG_TRY(rg_operand_repartition(chain->host_transport, chain->mask, &first->matrix.layout));
-    rg_operand_drop_routes(chain->mask);
-    return RG_OK;
+    RG_TRY(rg_operand_convert(chain->team, chain->mask, RG_BOOL, chain->backend));
+    return rg_operand_repartition(chain->placing, chain->mask, &first->matrix.layout);
 }
 
 static rg_status upload(rg_chain *chain) {
@@ -147,15 +193,39 @@ static rg_status upload(rg_chain *chain) {
         else
             RG_TRY(rg_operand_upload(operand, chain->backend));
     }
-    return chain->mask ? rg_operand_convert(chain->team, chain->mask, RG_BOOL) : RG_OK;
+    return chain->mask ? rg_operand_convert(chain->team, chain->mask, RG_BOOL, chain->backend)
+                       : RG_OK;
 }
 
-static rg_status place(rg_chain *chain, const rg_matrix *const *sources) {
-    rg_team *team = chain->team;
+static void release_operands(rg_chain *chain) {
+    for (int i = 0; chain->operands && i <= chain->count; i++)
+        rg_operand_release(&chain->operands[i]);
+    for (int i = 0; chain->steps && i < chain->count - 1; i++)
+        rg_column_union_release(&chain->steps[i].columns);
+    free(chain->steps);
+    free(chain->operands);
+    chain->steps = NULL;
+    chain->operands = NULL;
+}
+
+typedef struct placing {
+    rg_chain *chain;
+    const rg_matrix *const *sources;
+    rg_partition partition; /* as it was asked for */
+} placing;
+
+static rg_status place(void *argument, rg_transport *work) {
+    const placing *job = argument;
+    const rg_matrix *const *sources = job->sources;
+    rg_chain *chain = job->chain;
     int count = chain->count;
+    release_operands(chain);
+    chain->placing = work;
+    chain->options.partition = job->partition;
     RG_TRY(rg_host_alloc_zeroed(count + 1, sizeof(rg_operand), &chain->operands, "a chain"));
     RG_TRY(rg_host_alloc_zeroed(count - 1, sizeof(rg_step), &chain->steps, "a chain"));
-    RG_TRY(rg_mpi_transport_open(team, team->host, false, &chain->host_transport));
+    for (int i = 0; i < count; i++)
+        chain->operands[i].records_routes = chain->options.for_plan;
     chain->operands[0].transposed = chain->options.transpose_first;
     chain->operands[count - 1].transposed = chain->options.transpose_last;
     chain->mask = chain->options.mask ? &chain->operands[count] : NULL;
@@ -165,8 +235,7 @@ static rg_status place(rg_chain *chain, const rg_matrix *const *sources) {
     RG_TRY(convert_operands(chain, sources, shrinks));
     if (shrinks)
         RG_TRY(rg_shrink_inner_dimension(chain));
-    RG_TRY(transpose_operands(chain));
-    RG_TRY(partition(chain, sources[0]->home != team->host && !chain->options.transpose_first));
+    RG_TRY(distribute(chain));
     if (chain->mask)
         RG_TRY(align_mask(chain, sources[0]));
     for (int i = 0; i < count - 1; i++) {
@@ -182,15 +251,12 @@ static rg_status place(rg_chain *chain, const rg_matrix *const *sources) {
 rg_status rg_chain_place(rg_transport *transport, const rg_matrix *const *operands, int count,
                          const rg_chain_options *options, rg_chain **chain) {
     rg_team *team = transport->team;
-    team->failure_agreed = false;
-    rg_status status = rg_host_alloc(1, sizeof **chain, chain, "a chain");
-    if (status == RG_OK) {
-        **chain =
-            (rg_chain){team, transport->backend, transport, .options = *options, .count = count};
-        status = place(*chain, operands);
-        (*chain)->options.mask = NULL; /* the caller's may not last */
-    }
-    status = rg_conclude(team, status);
+    if (rg_host_alloc(1, sizeof **chain, chain, "a chain") != RG_OK)
+        return rg_refuse_placing(team, RG_NO_MEMORY);
+    **chain = (rg_chain){team, transport->backend, transport, .options = *options, .count = count};
+    placing job = {*chain, operands, options->partition};
+    rg_status status = rg_place_within_budget(transport, &(*chain)->host_transport, place, &job);
+    (*chain)->options.mask = NULL; /* the caller's may not last */
     if (status != RG_OK) {
         rg_chain_release(*chain);
         *chain = NULL;
@@ -201,13 +267,8 @@ rg_status rg_chain_place(rg_transport *transport, const rg_matrix *const *operan
 void rg_chain_release(rg_chain *chain) {
     if (!chain)
         return;
-    for (int i = 0; chain->operands && i <= chain->count; i++)
-        rg_operand_release(&chain->operands[i]);
-    for (int i = 0; chain->steps && i < chain->count - 1; i++)
-        rg_column_union_release(&chain->steps[i].columns);
+    release_operands(chain);
     if (chain->host_transport)
         chain->host_transport->close(chain->host_transport);
-    free(chain->steps);
-    free(chain->operands);
     free(chain);
 }

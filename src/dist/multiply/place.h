@@ -1,4 +1,4 @@
-/* Makes a chain: checks the operands, then converts, transposes, repartitions and uploads them. */
+/* Makes a chain: checks the operands, then uploads, converts, transposes and repartitions them. */
 #ifndef RG_DIST_MULTIPLY_PLACE_H
 #define RG_DIST_MULTIPLY_PLACE_H
 

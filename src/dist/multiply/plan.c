@@ -93,7 +93,7 @@ static rg_status multiply_first(rg_plan *plan, const rg_matrix *const *operands)
         RG_TRY(rg_matrix_fingerprint(operands[i], &plan->fingerprints[i]));
     if (chain->mask && !chain->mask->owned)
         RG_TRY(rg_operand_copy(chain->mask, chain->backend));
-    RG_TRY(rg_chain_upload_routes(chain));
+    RG_TRY(rg_chain_settle_routes(chain));
     RG_TRY(keep_steps(plan));
     if (!plan->steps)
         RG_TRY(rg_multiply_steps(&plan->run));

@@ -4,8 +4,9 @@
 
 #include "dist/multiply/chain.h"
 
-/* Collective. Moves the routes to the backend if they take little of its memory. */
-rg_status rg_chain_upload_routes(rg_chain *chain);
+/* Collective. Puts the routes in the backend if they take little of its memory, else on the host.
+ */
+rg_status rg_chain_settle_routes(rg_chain *chain);
 
 /* Collective. Takes the values of operands with the chain's patterns. */
 rg_status rg_chain_refresh(rg_chain *chain, const rg_matrix *const *operands);
