@@ -104,13 +104,14 @@ static void report(const char *key, timed *run, rowgemm_matrix *const m[]) {
     printf(", \"%s\": %g", key, 1e3 * seconds[repeat / 2]);
 }
 
-#ifdef WITH_CUSPARSE
 static double cusparse(rowgemm_matrix *const m[]) {
+#ifdef WITH_CUSPARSE
     return cusparse_transpose_seconds(m[0]);
-}
 #else
-static timed *const cusparse = NULL;
+    (void)m;
+    return -1;
 #endif
+}
 
 static void time_transpose(const char *name) {
     rowgemm_matrix *m = load(name);

@@ -171,6 +171,7 @@ static rg_status place_operands(trial *t) {
         rg_chain_release(t->chain);
         RG_TRY(rg_chain_place(rig.transport, t->operands, c->count, &c->options, &t->chain));
     }
+    REQUIRE(t->chain);
     t->placed_on_host += t->chain->placing != rig.transport;
     REQUIRE(c->options.partition != RG_PARTITION_LOCAL_ROWS ||
             t->chain->operands[0].matrix.block.rows == c->options.local_rows);

@@ -98,8 +98,9 @@ static rg_status check_budget(rg_chain *chain, const rg_operand *pending) {
     for (int i = 0; i < chain->count + (chain->mask && !pending); i++) {
         const rg_operand *operand = &chain->operands[i];
         const rg_matrix *matrix = &operand->matrix;
-        int64_t rows = operand == pending ? matrix->cols / chain->team->size : matrix->block.rows;
-        bool resident = matrix->home == backend && operand != pending;
+        bool transposing = pending && operand == pending;
+        int64_t rows = transposing ? matrix->cols / chain->team->size : matrix->block.rows;
+        bool resident = matrix->home == backend && !transposing;
         if (!operand->twin && !resident && rows < INT32_MAX) /* more are refused as such */
             needed += rg_csr_bytes(matrix->type, rows, matrix->block.nnz);
     }
