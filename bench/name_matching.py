@@ -22,8 +22,8 @@ from patterns import Matrix, Random
 
 TOP_K, LEAST = 10, 0.5
 LETTERS = list("etaoinsrhldcumfpgwybvkxjqz")
-TRADES = ["holdings", "group", "international", "services", "partners", "systems", "capital", ""]
-FORMS = ["inc", "llc", "ltd", "corp", "company", "gmbh", "trust", ""]
+TRADES = ["holdings", "group", "services", "partners", "systems", "capital", "energy", *[""] * 9]
+FORMS = ["inc", "llc", "ltd", "corp", "company", "gmbh", "trust", *[""] * 3]
 
 
 def made_up_names(rng: Random, count: int) -> list[str]:

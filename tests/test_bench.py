@@ -78,6 +78,16 @@ def test_every_feature_is_measured(tmp_path):
         assert float(rows["square"][column]) > 0
 
 
+def test_name_matching_never_holds_the_product(tmp_path):
+    tsv = tmp_path / "out.tsv"
+    flags = ["--build", BUILD, "--names", 3000, "--alone", "--repeat", 1, "--tsv", tsv]
+    run("name_matching.py", *flags)
+    with tsv.open() as file:
+        (row,) = csv.DictReader(file, delimiter="\t")
+    assert int(row["nnz"]) >= 3000, "each name matches its mistyped copy"
+    assert 1e6 * float(row["workspace_mb"]) < int(row["products"])
+
+
 SMALL = ["--size", 0.002]
 TALL = "%%MatrixMarket matrix coordinate real general\n3 2 3\n1 1 0\n2 1 5\n3 2 7\n"
 

@@ -5,7 +5,7 @@
 /* The names that RG_SEMIRINGS uses. */
 typedef enum operation { PLUS, TIMES, MIN, MAX, PAIR } operation;
 
-typedef enum marking { UNMARKED, MARKED, LISTED } marking;
+typedef enum marking { UNMARKED, FLAGGED, MARKED, LISTED } marking;
 
 /* From this length on, a row of B repays a second, unrolled loop. */
 enum { LONG_ROW = 24 };

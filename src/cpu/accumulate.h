@@ -10,6 +10,7 @@ typedef struct rg_terms {
     const rg_spgemm *spgemm;
     int64_t begin, end;
     int64_t prefetch_end; /* entries before this one ask for later rows of B; 0 for none */
+    bool plain;           /* none does, and the rows of B are short */
 } rg_terms;
 
 enum { RG_LOOKAHEAD = 6 };
@@ -42,7 +43,11 @@ typedef struct rg_window {
     void *sums;
     uint64_t *bits;
     int32_t *words; /* the words of `bits` that are not zero */
+    uint8_t *flags; /* a byte for each of the first RG_WIDEST_FLAGGED columns; clear between rows */
 } rg_window;
+
+/* Wider flags would not stay in the first cache. */
+enum { RG_WIDEST_FLAGGED = 1 << 13 };
 
 /* An open-addressed table, never more than half full, of the columns from `first` to `last`. */
 typedef struct rg_table {
@@ -62,7 +67,9 @@ typedef struct rg_accumulator {
     /* Writes the only row of B, times the only entry of A. */
     void (*scale)(const rg_terms *terms, void *values);
     void (*add)(const rg_terms *terms, const rg_window *window);
-    /* Also sets the bits. */
+    /* Also sets the flags. */
+    void (*add_and_flag)(const rg_terms *terms, const rg_window *window);
+    /* Or the bits. */
     void (*add_and_mark)(const rg_terms *terms, const rg_window *window);
     /* Also lists the words, and returns their number. */
     int64_t (*add_and_list)(const rg_terms *terms, const rg_window *window);

@@ -38,14 +38,18 @@ RG_INLINE void TYPED(scale)(operation multiply, const rg_terms *terms, VALUE *va
         values[i] = TYPED(apply)(multiply, a, b[i]);
 }
 
-/* Adds entry `at` of B, times `factor`. Returns the new length of the list of words. */
+/* Adds entry `at` of B, times `factor`. Returns the new length of the list of words. Here and
+ * below, the window's sums and flags have been moved so that a column indexes them. */
 RG_INLINE int64_t TYPED(add_entry)(operation add, operation multiply, marking marks, VALUE factor,
                                    const rg_csr *b, int64_t at, const rg_window *to,
                                    int64_t listed) {
-    uint32_t place = (uint32_t)(b->columns[at] - to->base);
-    TYPED(add_term)(add, multiply, to->sums, place, factor, TYPED(load)(b->values, at));
-    if (marks == UNMARKED)
+    const int32_t column = b->columns[at];
+    TYPED(add_term)(add, multiply, to->sums, column, factor, TYPED(load)(b->values, at));
+    if (marks == FLAGGED)
+        to->flags[column] = 1;
+    if (marks == UNMARKED || marks == FLAGGED)
         return 0;
+    uint32_t place = (uint32_t)(column - to->base);
     uint64_t before = to->bits[place / 64];
     to->bits[place / 64] = before | UINT64_C(1) << (place % 64);
     if (marks == MARKED)
@@ -57,27 +61,33 @@ RG_INLINE int64_t TYPED(add_entry)(operation add, operation multiply, marking ma
 /* Adds a row of B that has no gaps, in vectors. */
 RG_INLINE void TYPED(add_run)(operation add, operation multiply, VALUE factor, const rg_csr *b,
                               int64_t begin, int64_t end, const rg_window *to) {
-    const int64_t shift = b->columns[begin] - to->base - begin;
+    const int64_t shift = b->columns[begin] - begin;
     const void *values = b->values;
     void *sums = to->sums;
     for (int64_t at = begin; at < end; at++)
         TYPED(add_term)(add, multiply, sums, at + shift, factor, TYPED(load)(values, at));
 }
 
-RG_INLINE int64_t TYPED(add_to_window)(operation add, operation multiply, marking marks,
-                                       const rg_terms *terms, const rg_window *window) {
+/* Without `extras` it neither prefetches nor looks for long rows, which short ones would pay for. */
+RG_INLINE int64_t TYPED(add_rows)(operation add, operation multiply, marking marks, bool extras,
+                                  const rg_terms *terms, const rg_window *window) {
     const rg_csr a = terms->spgemm->a, b = terms->spgemm->b;
-    const int64_t first_row = terms->spgemm->b_first_row;
+    const int64_t first_row = terms->spgemm->b_first_row, *b_offsets = b.offsets - first_row;
     const rg_terms row = *terms;
-    const rg_window to = *window;
+    rg_window to = *window;
+    to.sums = HAS_VALUES ? (VALUE *)to.sums - to.base : NULL;
+    to.flags -= to.base;
+    RG_KEEP_AS_COMPUTED(b_offsets);
+    RG_KEEP_AS_COMPUTED(to.sums);
+    RG_KEEP_AS_COMPUTED(to.flags);
     int64_t listed = 0;
     for (int64_t entry = row.begin; entry < row.end; entry++) {
-        const int64_t *offsets = b.offsets + (a.columns[entry] - first_row);
+        const int64_t *offsets = b_offsets + a.columns[entry];
         const VALUE factor = TYPED(load)(a.values, entry);
         int64_t at = offsets[0], end = offsets[1];
-        if (entry < row.prefetch_end)
+        if (extras && entry < row.prefetch_end)
             rg_prefetch_row(a.columns + entry, first_row, &b, HAS_VALUES ? sizeof(VALUE) : 0);
-        if (end - at >= LONG_ROW && marks != LISTED) {
+        if (extras && end - at >= LONG_ROW && marks != LISTED) {
             if (marks == UNMARKED && b.columns[end - 1] - b.columns[at] == end - 1 - at) {
                 TYPED(add_run)(add, multiply, factor, &b, at, end, &to);
                 continue;
@@ -91,6 +101,13 @@ RG_INLINE int64_t TYPED(add_to_window)(operation add, operation multiply, markin
             listed = TYPED(add_entry)(add, multiply, marks, factor, &b, at, &to, listed);
     }
     return listed;
+}
+
+RG_INLINE int64_t TYPED(add_to_window)(operation add, operation multiply, marking marks,
+                                       const rg_terms *terms, const rg_window *window) {
+    if (terms->plain && marks != MARKED && marks != LISTED)
+        return TYPED(add_rows)(add, multiply, marks, false, terms, window);
+    return TYPED(add_rows)(add, multiply, marks, true, terms, window);
 }
 
 RG_INLINE int64_t TYPED(add_to_table)(operation add, operation multiply, const rg_terms *terms,
@@ -140,6 +157,9 @@ RG_INLINE void TYPED(take)(operation add, VALUE *sums, int32_t base, const int32
     static void TYPED(id##_add)(const rg_terms *terms, const rg_window *window) {                  \
         TYPED(add_to_window)(add, multiply, UNMARKED, terms, window);                              \
     }                                                                                              \
+    static void TYPED(id##_flag)(const rg_terms *terms, const rg_window *window) {                 \
+        TYPED(add_to_window)(add, multiply, FLAGGED, terms, window);                               \
+    }                                                                                              \
     static void TYPED(id##_mark)(const rg_terms *terms, const rg_window *window) {                 \
         TYPED(add_to_window)(add, multiply, MARKED, terms, window);                                \
     }                                                                                              \
@@ -154,8 +174,8 @@ RG_INLINE void TYPED(take)(operation add, VALUE *sums, int32_t base, const int32
         TYPED(take)(add, sums, base, places, count, values);                                       \
     }                                                                                              \
     static const rg_accumulator TYPED(id##_accumulator) = {                                        \
-        TYPED(id##_reset), TYPED(id##_scale), TYPED(id##_add),  TYPED(id##_mark),                  \
-        TYPED(id##_list),  TYPED(id##_hash),  TYPED(id##_take),                                    \
+        TYPED(id##_reset), TYPED(id##_scale), TYPED(id##_add),  TYPED(id##_flag),                  \
+        TYPED(id##_mark),  TYPED(id##_list),  TYPED(id##_hash), TYPED(id##_take),                  \
     };
 RG_SEMIRINGS(DEFINE_ACCUMULATOR)
 

@@ -8,18 +8,20 @@
 
 RG_INLINE int64_t measure_row(const rg_spgemm *spgemm, int64_t row, rg_extent *extent) {
     const rg_csr *a = &spgemm->a, *b = &spgemm->b;
-    int64_t products = 0, first = INT32_MAX, last = 0;
-    int64_t end = rg_row_is_wanted(spgemm, row) ? a->offsets[row + 1] : 0;
+    const int64_t *b_offsets = b->offsets - spgemm->b_first_row;
+    const int32_t *a_columns = a->columns, *b_columns = b->columns;
+    int64_t products = 0, end = rg_row_is_wanted(spgemm, row) ? a->offsets[row + 1] : 0;
+    int32_t first = INT32_MAX, last = 0;
+    RG_KEEP_AS_COMPUTED(b_offsets);
     for (int64_t entry = a->offsets[row]; entry < end; entry++) {
-        const int64_t *b_row = b->offsets + (a->columns[entry] - spgemm->b_first_row);
+        const int64_t *b_row = b_offsets + a_columns[entry];
         if (b_row[0] == b_row[1])
             continue;
         products += b_row[1] - b_row[0];
-        first = rg_least(first, b->columns[b_row[0]]);
-        last = rg_most(last, b->columns[b_row[1] - 1]);
+        first = b_columns[b_row[0]] < first ? b_columns[b_row[0]] : first;
+        last = b_columns[b_row[1] - 1] > last ? b_columns[b_row[1] - 1] : last;
     }
-    *extent =
-        (rg_extent){(int32_t)first, (int32_t)last, (unsigned)rg_least(products, INT32_MAX), false};
+    *extent = (rg_extent){first, last, (unsigned)rg_least(products, INT32_MAX), false};
     return products;
 }
 
@@ -39,10 +41,10 @@ RG_INLINE bool repeat_extent(const rg_spgemm *spgemm, const bool *shifted, int64
 
 static void measure_rows(int threads, const rg_spgemm *spgemm, const bool *shifted,
                          rg_analysis *analysis) {
-    int64_t products = 0, fresh_products = 0, most_products = 0, widest = 0, widest_in_window = 0,
-            next = -1;
+    int64_t products = 0, fresh_products = 0, worth_saving = 0, most_products = 0, widest = 0,
+            widest_in_window = 0, next = -1;
 #pragma omp parallel for num_threads(threads) firstprivate(next) schedule(dynamic, rg_chunk_rows(threads, spgemm->a.rows)) \
-    reduction(+ : products, fresh_products) reduction(max : most_products, widest, widest_in_window)
+    reduction(+ : products, fresh_products, worth_saving) reduction(max : most_products, widest, widest_in_window)
     for (int64_t row = 0; row < spgemm->a.rows; row++) {
         rg_extent *extent = &analysis->extents[row];
         bool repeats = row == next && repeat_extent(spgemm, shifted, row, extent);
@@ -53,6 +55,7 @@ static void measure_rows(int threads, const rg_spgemm *spgemm, const bool *shift
         if (row_products == 0 || rg_row_is_copy(spgemm, row))
             continue;
         int64_t width = rg_extent_width(*extent);
+        worth_saving += repeats ? 0 : rg_worth_saving(*extent);
         most_products = rg_most(most_products, row_products);
         widest = rg_most(widest, width);
         if (width <= RG_WIDEST_WINDOW)
@@ -60,6 +63,7 @@ static void measure_rows(int threads, const rg_spgemm *spgemm, const bool *shift
     }
     analysis->products = products;
     analysis->fresh_products = fresh_products;
+    analysis->worth_saving = worth_saving;
     analysis->most_products = most_products;
     analysis->widest = widest;
     analysis->widest_in_window = widest_in_window;
@@ -102,10 +106,27 @@ done:
     return status;
 }
 
+rg_status rg_cpu_prepare_saving(rg_backend *backend, const rg_spgemm *spgemm,
+                                rg_analysis *analysis) {
+    enum { MOST_SAVED = 1 << 23 };
+    const int64_t rows = spgemm->a.rows;
+    int64_t allowance =
+        rg_least(spgemm->spare_bytes, rg_memory_available(backend)) / 4 - RG_ROUNDING_BYTES;
+    int64_t room = rg_least(rg_least(analysis->worth_saving, MOST_SAVED),
+                            allowance / (int64_t)sizeof(int32_t) - rows);
+    if (spgemm->mask.offsets || room < rows)
+        return RG_OK;
+    RG_TRY(rg_alloc(backend, rows + room, sizeof(int32_t), &analysis->saved_at, "saved columns"));
+    analysis->saved_columns = analysis->saved_at + rows;
+    analysis->saved_room = room;
+    return RG_OK;
+}
+
 void rg_cpu_forget(rg_backend *backend, rg_analysis *analysis) {
     if (!analysis)
         return;
     rg_packed_release(backend, &analysis->packed);
+    rg_release(backend, analysis->saved_at);
     rg_release(backend, analysis->extents);
     free(analysis);
 }

@@ -34,6 +34,8 @@ static void choose_pruning(pass *work) {
     work->sieve.rules.no_diagonal = false;
 }
 
+enum { SHORT_ROW = 16 }; /* of B, in entries */
+
 /* What is the same for every row. */
 static rg_row first_row(const pass *work) {
     const rg_spgemm *spgemm = work->spgemm;
@@ -55,13 +57,16 @@ RG_INLINE void move_to(const pass *work, int64_t index, rg_row *row) {
     row->terms.begin = spgemm->a.offsets[index];
     row->terms.end = spgemm->a.offsets[index + 1];
     row->extent = work->analysis->extents[index];
+    row->terms.plain = row->terms.prefetch_end == 0 &&
+                       row->extent.products < SHORT_ROW * (row->terms.end - row->terms.begin);
     if (row->masked) {
         row->mask_length = spgemm->mask.offsets[index + 1] - spgemm->mask.offsets[index];
         row->mask = row->mask_length ? spgemm->mask.columns + spgemm->mask.offsets[index] : NULL;
     }
 }
 
-RG_INLINE int64_t count_row(const pass *work, int64_t index, rg_row *row, rg_scratch *scratch) {
+RG_INLINE int64_t count_row(const pass *work, int64_t index, rg_row *row, rg_scratch *scratch,
+                            rg_saver *saver) {
     move_to(work, index, row);
     if (row->extent.products == 0 || rg_row_is_copy(work->spgemm, index))
         return row->extent.products;
@@ -72,7 +77,7 @@ RG_INLINE int64_t count_row(const pass *work, int64_t index, rg_row *row, rg_scr
         row->extent.last - row->extent.first >= best)
         return best;
     int64_t length = rg_extent_width(row->extent) <= work->workspace.width
-                         ? rg_window_count(row, scratch)
+                         ? rg_window_count(row, scratch, saver)
                          : rg_hash_count(row, scratch);
     return best > 0 ? rg_least(length, best) : length;
 }
@@ -127,10 +132,17 @@ RG_INLINE rg_path fill_row(const pass *work, int64_t index, bool repeats, rg_row
     repeats &= !work->columns_known;
     if (repeats)
         repeat_columns(row, row->extent.first - work->analysis->extents[index - 1].first);
+    const rg_analysis *analysis = work->analysis;
+    bool saved =
+        !row->columns_known && analysis->saved_at && analysis->saved_at[index] != RG_NOT_SAVED;
+    if (saved)
+        memcpy(row->columns, analysis->saved_columns + analysis->saved_at[index],
+               (size_t)row->length * sizeof *row->columns);
+    row->columns_known |= saved;
     rg_path path = rg_extent_width(row->extent) <= work->workspace.width
                        ? rg_window_fill(row, scratch)
                        : rg_hash_fill(row, scratch);
-    return repeats ? RG_PATH_REPEAT : path;
+    return repeats ? RG_PATH_REPEAT : saved ? RG_PATH_SAVED : path;
 }
 
 /* A NaN's sign and payload follow the order of operands, which the compiler picks anew in each
@@ -154,6 +166,10 @@ static void take_rows(const pass *work, int64_t *rows_by_path) {
     rg_row row = first_row(work);
     rg_scratch scratch =
         rg_scratch_prepare(&work->workspace, omp_get_thread_num(), row.accumulator);
+    const rg_analysis *analysis = work->analysis;
+    const int64_t share = analysis->saved_room / work->workspace.threads,
+                  thread = omp_get_thread_num();
+    rg_saver saver = {analysis->saved_columns, thread * share, (thread + 1) * share};
 #pragma omp for schedule(dynamic, rg_chunk_rows(work->workspace.threads, rows)) nowait
     for (int64_t index = 0; index < rows; index++) {
         if (!rg_row_is_wanted(work->spgemm, index))
@@ -162,8 +178,11 @@ static void take_rows(const pass *work, int64_t *rows_by_path) {
         bool repeats = index == next && work->analysis->extents[index].repeats;
         next = index + 1;
         if (work->lengths) {
+            int64_t before = saver.next;
             work->lengths[index] =
-                repeats ? work->lengths[index - 1] : count_row(work, index, &row, &scratch);
+                repeats ? work->lengths[index - 1] : count_row(work, index, &row, &scratch, &saver);
+            if (analysis->saved_at)
+                analysis->saved_at[index] = saver.next > before ? (int32_t)before : RG_NOT_SAVED;
         } else if (work->c->offsets[index + 1] > work->c->offsets[index]) {
             rows_by_path[fill_row(work, index, repeats, &row, &scratch)]++;
             if (work->spgemm->reproducible && row.values)
@@ -196,7 +215,9 @@ static rg_status count(rg_backend *backend, const rg_spgemm *spgemm, int64_t *le
         *analysis = NULL;
     RG_TRY(rg_cpu_analyse(backend, spgemm, &made));
     *products = made->products;
-    if (spgemm->a.rows > 0)
+    if (analysis && !spgemm->pruning)
+        status = rg_cpu_prepare_saving(backend, spgemm, made);
+    if (status == RG_OK && spgemm->a.rows > 0)
         status = run(backend, &(pass){.spgemm = spgemm, .analysis = made, .lengths = lengths});
     if (status == RG_OK && analysis)
         *analysis = made;

@@ -92,37 +92,54 @@ void rg_packed_release(rg_backend *backend, rg_packed *packed) {
     *packed = (rg_packed){0};
 }
 
+/* Entries of A take turns to mark the window's bits and `second`, which may be those too. */
 RG_INLINE int64_t mark(bool list, const rg_packed *packed, const rg_terms *terms,
-                       const rg_window *window) {
+                       const rg_window *window, uint64_t *second) {
     const rg_packed b = *packed;
     const rg_csr arrays = {
         .rows = terms->spgemm->b.rows, .offsets = b.offsets, .columns = b.words, .values = b.masks};
-    const rg_window to = *window;
-    const int32_t *a_columns = terms->spgemm->a.columns, first_word = to.base / 64;
+    const int32_t *a_columns = terms->spgemm->a.columns, first_word = window->base / 64;
     const int64_t first_row = terms->spgemm->b_first_row, end = terms->end;
-    const int64_t prefetch_end = terms->prefetch_end;
+    const int64_t prefetch_end = terms->prefetch_end, *offsets = b.offsets - first_row;
+    uint64_t *bits = window->bits - first_word, *other = second - first_word;
+    int32_t *words = window->words;
+    RG_KEEP_AS_COMPUTED(offsets);
+    RG_KEEP_AS_COMPUTED(bits);
+    RG_KEEP_AS_COMPUTED(other);
     int64_t listed = 0;
     for (int64_t entry = terms->begin; entry < end; entry++) {
-        const int64_t *row = b.offsets + (a_columns[entry] - first_row);
+        const int64_t *row = offsets + a_columns[entry];
         if (entry < prefetch_end)
             rg_prefetch_row(a_columns + entry, first_row, &arrays, sizeof *b.masks);
         for (int64_t at = row[0], row_end = row[1]; at < row_end; at++) {
-            uint32_t word = (uint32_t)(b.words[at] - first_word);
-            uint64_t before = to.bits[word];
-            to.bits[word] = before | b.masks[at];
+            int32_t word = b.words[at];
+            uint64_t before = bits[word];
+            bits[word] = before | b.masks[at];
             if (list) {
-                to.words[listed] = (int32_t)word;
+                words[listed] = word - first_word;
                 listed += before == 0;
             }
         }
+        uint64_t *used = bits;
+        bits = list ? bits : other;
+        other = used;
     }
     return listed;
 }
 
-void rg_packed_mark(const rg_packed *packed, const rg_terms *terms, const rg_window *window) {
-    mark(false, packed, terms, window);
+/* Marks in one word wait for each other, so a narrow window borrows its flags as a second bitmap.
+ */
+void rg_packed_mark(const rg_packed *packed, const rg_terms *terms, const rg_window *window,
+                    int64_t words) {
+    const bool doubled = words <= rg_least(terms->end - terms->begin, RG_WIDEST_FLAGGED / 64);
+    uint64_t *second = doubled ? (void *)window->flags : window->bits;
+    mark(false, packed, terms, window, second);
+    for (int64_t word = 0; doubled && word < words; word++) {
+        window->bits[word] |= second[word];
+        second[word] = 0;
+    }
 }
 
 int64_t rg_packed_list(const rg_packed *packed, const rg_terms *terms, const rg_window *window) {
-    return mark(true, packed, terms, window);
+    return mark(true, packed, terms, window, window->bits);
 }

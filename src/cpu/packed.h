@@ -18,8 +18,9 @@ rg_status rg_pack_if_it_pays(rg_backend *backend, const rg_spgemm *spgemm, int64
                              rg_packed *packed);
 void rg_packed_release(rg_backend *backend, rg_packed *packed);
 
-/* As rg_accumulator's add_and_mark and add_and_list, without the sums. */
-void rg_packed_mark(const rg_packed *packed, const rg_terms *terms, const rg_window *window);
+/* As rg_accumulator's add_and_mark and add_and_list, without the sums. The row spans `words`. */
+void rg_packed_mark(const rg_packed *packed, const rg_terms *terms, const rg_window *window,
+                    int64_t words);
 int64_t rg_packed_list(const rg_packed *packed, const rg_terms *terms, const rg_window *window);
 
 #endif

@@ -26,12 +26,14 @@ enum { RG_NO_REPEAT = -1 };
 /* How far right of the row before a row of C lies: 0, 1 or RG_NO_REPEAT. */
 RG_INLINE int32_t rg_repeat_shift(const rg_spgemm *spgemm, const bool *shifted, int64_t row) {
     const rg_csr *a = &spgemm->a;
-    if (!shifted || !rg_row_follows(a, row, 1))
-        return rg_row_follows(a, row, 0) ? 0 : RG_NO_REPEAT;
+    if (rg_row_follows(a, row, 0))
+        return 0;
+    if (!shifted)
+        return RG_NO_REPEAT;
     for (int64_t entry = a->offsets[row]; entry < a->offsets[row + 1]; entry++)
         if (!shifted[a->columns[entry] - spgemm->b_first_row])
             return RG_NO_REPEAT;
-    return 1;
+    return rg_row_follows(a, row, 1) ? 1 : RG_NO_REPEAT;
 }
 
 #endif

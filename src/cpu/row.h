@@ -10,9 +10,11 @@
     X(COPY, "copy")                 /* A's row has one entry */                                    \
     X(LIST, "window-list")          /* the touched words of the bitmap are listed and sorted */    \
     X(SWEEP, "window-sweep")        /* the whole bitmap is read */                                 \
+    X(FLAGS, "window-flags")        /* and is made from a byte for each column */                  \
     X(PACKED_LIST, "packed-list")   /* as window-list, from B's packed pattern */                  \
     X(PACKED_SWEEP, "packed-sweep") /* as window-sweep, likewise */                                \
     X(VALUES, "window-values")      /* the columns are known */                                    \
+    X(SAVED, "window-saved")        /* since the count saved them */                               \
     X(REPEAT, "repeat")             /* the columns come from the row before */                     \
     X(HASH, "hash")                 /* the row is wider than the window */                         \
     X(SLICES, "hash-slices")        /* and longer than the table */                                \
@@ -41,8 +43,14 @@ typedef struct rg_row {
     char *values;
 } rg_row;
 
-/* For a row that fits the window. */
-int64_t rg_window_count(const rg_row *row, rg_scratch *scratch);
+/* One thread's room in rg_analysis's saved_columns. */
+typedef struct rg_saver {
+    int32_t *columns;
+    int64_t next, end;
+} rg_saver;
+
+/* For a row that fits the window. The count may save its columns. */
+int64_t rg_window_count(const rg_row *row, rg_scratch *scratch, rg_saver *saver);
 rg_path rg_window_fill(const rg_row *row, rg_scratch *scratch);
 
 /* For any row. */

@@ -23,6 +23,9 @@
      : (type) == RG_U64  ? function(RG_U64, __VA_ARGS__)                                           \
                          : function(RG_BOOL, __VA_ARGS__))
 
+/* Keeps the compiler from undoing an offset that was added to a pointer outside a loop. */
+#define RG_KEEP_AS_COMPUTED(pointer) __asm__("" : "+r"(pointer))
+
 #define RG_GOLDEN_RATIO 2654435769U /* its fraction, times 2^32 */
 
 /* Fewer steps than this are done before a team of threads has woken. */

@@ -3,6 +3,7 @@
 #include "cpu/row.h"
 #include "cpu/sort.h"
 
+#include <endian.h>
 #include <string.h>
 
 static int64_t word_count(const rg_row *row) {
@@ -11,6 +12,10 @@ static int64_t word_count(const rg_row *row) {
 
 /* Reading every word is cheaper than listing and sorting them once there are enough marks. */
 static rg_path choose_path(const rg_row *row) {
+    /* Setting a byte is cheaper than setting a bit, by enough to gather a busy window's flags. */
+    const int64_t width = rg_extent_width(row->extent);
+    if (!row->packed->offsets && width <= RG_WIDEST_FLAGGED && row->extent.products >= width / 4)
+        return RG_PATH_FLAGS;
     if (!row->packed->offsets)
         return row->extent.products >= word_count(row) / 2 ? RG_PATH_SWEEP : RG_PATH_LIST;
     return row->extent.products >= row->packed->density * (double)word_count(row) / 2
@@ -19,7 +24,24 @@ static rg_path choose_path(const rg_row *row) {
 }
 
 static bool sweeps(rg_path path) {
-    return path == RG_PATH_SWEEP || path == RG_PATH_PACKED_SWEEP;
+    return path != RG_PATH_LIST && path != RG_PATH_PACKED_LIST;
+}
+
+/* Turns the flags into bits, and clears them. */
+RG_CLONED static void gather_flags(const rg_window *window, int64_t words) {
+    const uint64_t to_top_byte = UINT64_C(0x0102040810204080);
+    for (int64_t word = 0; word < words; word++) {
+        uint64_t eights[8], any = 0, bits = 0;
+        memcpy(eights, window->flags + 64 * word, sizeof eights);
+        for (int i = 0; i < 8; i++)
+            any |= eights[i];
+        if (!any)
+            continue;
+        for (int i = 0; i < 8; i++)
+            bits |= le64toh(eights[i]) * to_top_byte >> 56 << 8 * i;
+        window->bits[word] |= bits;
+        memset(window->flags + 64 * word, 0, sizeof eights);
+    }
 }
 
 /* Sets the bits. Returns the number of words listed, or for a sweep the number there are. */
@@ -29,22 +51,28 @@ RG_INLINE int64_t mark(const rg_row *row, rg_path path, const rg_accumulator *ac
         return accumulator->add_and_list(&row->terms, window);
     if (path == RG_PATH_PACKED_LIST)
         return rg_packed_list(row->packed, &row->terms, window);
-    if (path == RG_PATH_SWEEP)
+    if (path == RG_PATH_FLAGS) {
+        accumulator->add_and_flag(&row->terms, window);
+        gather_flags(window, word_count(row));
+    } else if (path == RG_PATH_SWEEP) {
         accumulator->add_and_mark(&row->terms, window);
-    else
-        rg_packed_mark(row->packed, &row->terms, window);
+    } else {
+        rg_packed_mark(row->packed, &row->terms, window, word_count(row));
+    }
     return word_count(row);
 }
 
-/* Counts the bits and clears them. */
-RG_CLONED static int64_t tally(const rg_window *window, bool sweep, int64_t words) {
+/* Counts the bits and clears them, unless a sweep finds at most `most_left`. */
+RG_CLONED static int64_t tally(const rg_window *window, bool sweep, int64_t words,
+                               int64_t most_left) {
     uint64_t *bits = window->bits;
     int64_t count = 0;
     if (sweep) {
 #pragma GCC unroll 4
         for (int64_t word = 0; word < words; word++)
             count += __builtin_popcountll(bits[word]);
-        memset(bits, 0, (size_t)words * sizeof *bits);
+        if (count > most_left)
+            memset(bits, 0, (size_t)words * sizeof *bits);
         return count;
     }
     for (int64_t i = 0; i < words; i++) {
@@ -69,13 +97,40 @@ static int64_t extract_mask(const rg_row *row, const rg_window *window, int32_t 
     return count;
 }
 
-int64_t rg_window_count(const rg_row *row, rg_scratch *scratch) {
+/* As `mark`, for a sweep. A row with many products for each column that it spans is marked in
+ * growing pieces, and the rest are skipped once it is full. */
+static int64_t mark_until_full(const rg_row *row, rg_path path, const rg_window *window) {
+    enum { PRODUCTS_A_COLUMN = 8 };
+    const int64_t span = (int64_t)row->extent.last - row->extent.first + 1, end = row->terms.end;
+    int64_t entries =
+        PRODUCTS_A_COLUMN * span * (end - row->terms.begin) / row->extent.products + 1;
+    rg_row piece = *row;
+    for (; piece.terms.begin < end; piece.terms.begin = piece.terms.end, entries *= 2) {
+        piece.terms.end = rg_least(piece.terms.begin + entries, end);
+        if (tally(window, true, mark(&piece, path, rg_pattern_accumulator, window), span) == span)
+            break;
+    }
+    return word_count(row);
+}
+
+int64_t rg_window_count(const rg_row *row, rg_scratch *scratch, rg_saver *saver) {
     rg_window *window = &scratch->window;
     window->base = row->extent.first & ~63;
     rg_path path = choose_path(row);
-    int64_t words = mark(row, path, rg_pattern_accumulator, window);
+    bool may_fill_up =
+        sweeps(path) && row->extent.products / 16 > row->extent.last - row->extent.first;
+    int64_t words = may_fill_up ? mark_until_full(row, path, window)
+                                : mark(row, path, rg_pattern_accumulator, window);
     int64_t inside = row->masked ? extract_mask(row, window, NULL) : 0;
-    int64_t outside = tally(window, sweeps(path), words);
+    int64_t most_saved =
+        sweeps(path) ? rg_least(rg_worth_saving(row->extent), saver->end - saver->next) : 0;
+    int64_t outside = tally(window, sweeps(path), words, most_saved);
+    if (outside > 0 && outside <= most_saved) {
+        rg_drain_bits(window->bits, window->words,
+                      rg_list_words(window->bits, words, window->words), window->base,
+                      saver->columns + saver->next, outside);
+        saver->next += outside;
+    }
     return row->masked && !row->complement ? inside : outside;
 }
 
@@ -83,7 +138,7 @@ RG_INLINE void write_columns(const rg_row *row, rg_scratch *scratch, bool sweep,
     const rg_window *window = &scratch->window;
     if (row->masked && !row->complement) {
         extract_mask(row, window, row->columns);
-        tally(window, sweep, words);
+        tally(window, sweep, words, 0);
         return;
     }
     if (row->masked)
@@ -104,7 +159,8 @@ rg_path rg_window_fill(const rg_row *row, rg_scratch *scratch) {
     rg_window *window = &scratch->window;
     window->base = row->extent.first & ~63;
     rg_path path = row->columns_known ? RG_PATH_VALUES : choose_path(row);
-    bool in_one_pass = !row->masked && (path == RG_PATH_LIST || path == RG_PATH_SWEEP);
+    bool in_one_pass =
+        !row->masked && (path == RG_PATH_LIST || path == RG_PATH_SWEEP || path == RG_PATH_FLAGS);
     if (!row->columns_known)
         write_columns(
             row, scratch, sweeps(path),

@@ -16,7 +16,7 @@ enum {
 };
 
 typedef struct layout {
-    int64_t window_sums, bits, words, table_sums, keys, found, spare, bytes;
+    int64_t window_sums, bits, words, flags, table_sums, keys, found, spare, bytes;
 } layout;
 
 static int64_t append(layout *parts, int64_t count, int64_t size) {
@@ -31,6 +31,7 @@ static layout lay_out(const rg_workspace *workspace) {
     parts.window_sums = append(&parts, workspace->width, workspace->value_bytes);
     parts.bits = append(&parts, words, sizeof(uint64_t));
     parts.words = append(&parts, words + RG_SORT_SLACK, sizeof(int32_t));
+    parts.flags = append(&parts, rg_least(workspace->width, RG_WIDEST_FLAGGED), 1);
     parts.table_sums = append(&parts, workspace->slots, workspace->value_bytes);
     parts.keys = append(&parts, workspace->slots, sizeof(int32_t));
     parts.found = append(&parts, keys + RG_SORT_SLACK, sizeof(int32_t));
@@ -89,7 +90,8 @@ rg_scratch rg_scratch_prepare(const rg_workspace *workspace, int thread,
     rg_scratch scratch = {
         .window = {.sums = memory + parts.window_sums,
                    .bits = (void *)(memory + parts.bits),
-                   .words = (void *)(memory + parts.words)},
+                   .words = (void *)(memory + parts.words),
+                   .flags = (void *)(memory + parts.flags)},
         .table = {.sums = memory + parts.table_sums,
                   .keys = (void *)(memory + parts.keys),
                   .found = (void *)(memory + parts.found)},
@@ -98,5 +100,6 @@ rg_scratch rg_scratch_prepare(const rg_workspace *workspace, int thread,
     };
     accumulator->reset(scratch.window.sums, workspace->width);
     memset(scratch.window.bits, 0, (size_t)workspace->width / 8);
+    memset(scratch.window.flags, 0, (size_t)rg_least(workspace->width, RG_WIDEST_FLAGGED));
     return scratch;
 }

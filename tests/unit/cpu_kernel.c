@@ -27,7 +27,10 @@ typedef struct trial {
 
 static const trial trials[] = {
     {"copy", {60, 50, 0, 1, 1, 50}, {50, INT32_MAX, 0, 9, 1, 1000}, 0},
-    {"window-sweep", {200, 90, 0, 30, 1, 90}, {90, 3000, 0, 30, 1, 3000}, AMPLE},
+    {"window-sweep", {200, 90, 0, 30, 1, 90}, {90, 9000, 0, 30, 1, 9000}, AMPLE},
+    {"window-flags", {200, 90, 0, 30, 1, 90}, {90, 600, 0, 12, 1, 600}, AMPLE},
+    {"window-saved", {60, 90, 20, 60, 1, 90}, {90, 2000, 0, 30, 1, 40}, AMPLE},
+    {"window-saved", {10, 900, 2, 800, 1, 900}, {900, 40, 0, 9, 1, 40}, AMPLE},
     {"window-list", {3000, 900, 2, 5, 1, 900}, {900, 30000, 0, 9, 1, 30000}, AMPLE},
     {"window-list", {900, 900, 2, 24, 1, 900}, {900, 90000, 0, 24, 1, 90000}, AMPLE},
     {"packed-sweep", {100, 40, 2, 20, 1, 40}, {40, 300, 0, 90, 1, 300}, AMPLE},
@@ -197,6 +200,7 @@ static void run_trials(rg_type type, bool masked, bool complement) {
         if (masked)
             product.mask = random_matrix(mask, 0);
         const char *path = masked && strcmp(one->path, "copy") == 0 ? "hash" : one->path;
+        path = masked && strcmp(path, "window-saved") == 0 ? "window-flags" : path;
         multiply_and_check(product, 1, path);
         multiply_and_check(product, 3, path);
         rg_csr_release(&host, &product.a);
