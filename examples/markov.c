@@ -41,9 +41,9 @@ static rowgemm_matrix *identity_like(rowgemm_context *context, rowgemm_matrix *g
 
 /* From each vertex, a walk stays or takes any edge, with equal chances. */
 static rowgemm_matrix *first_flow(rowgemm_context *context, const char *name) {
-    rowgemm_options *options = OPTIONS("location", "backend", "semiring", "or-and");
+    rowgemm_options *options = OPTIONS("semiring", "or-and");
     rowgemm_matrix *graph = NULL, *with_loops = NULL, *degrees = NULL;
-    check(rowgemm_matrix_read_with(context, name, options, &graph));
+    check(rowgemm_matrix_read(context, name, &graph));
     rowgemm_matrix *identity = identity_like(context, graph);
     check(rowgemm_add(NULL, graph, NULL, identity, options, &with_loops));
     rowgemm_matrix *flow = selection(with_loops, OPTIONS("type", "f64"));
