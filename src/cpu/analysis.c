@@ -108,11 +108,13 @@ done:
 
 rg_status rg_cpu_prepare_saving(rg_backend *backend, const rg_spgemm *spgemm,
                                 rg_analysis *analysis) {
-    enum { MOST_SAVED = 1 << 23 };
+    /* Small beside A, since the room is a guess and counts towards the peak. */
+    enum { ALWAYS_ALLOWED = 1 << 16 };
+    const int64_t most = rg_least(rg_most(ALWAYS_ALLOWED, spgemm->a.nnz / 2), INT32_MAX);
     const int64_t rows = spgemm->a.rows;
     int64_t allowance =
         rg_least(spgemm->spare_bytes, rg_memory_available(backend)) / 4 - RG_ROUNDING_BYTES;
-    int64_t room = rg_least(rg_least(analysis->worth_saving, MOST_SAVED),
+    int64_t room = rg_least(rg_least(analysis->worth_saving, most),
                             allowance / (int64_t)sizeof(int32_t) - rows);
     if (spgemm->mask.offsets || room < rows)
         return RG_OK;
