@@ -376,6 +376,10 @@ typedef struct rowgemm_statistics {
     const rowgemm_kernel_use *kernels;
 
     bool values_unchecked; /* "verify" could check none of the values; alike on every rank */
+
+    /* What was sent to prepare the product and in this run: operands that moved, requests and rows.
+     * The first is this rank's own. The second is over all ranks, and alike on every rank. */
+    int64_t bytes_sent, bytes_between_hosts;
 } rowgemm_statistics;
 
 /* Local. Valid until the context's next product. */

@@ -151,11 +151,12 @@ class Inputs:
     def job(self, job, number):
         options = {"backend": self.setting.backend, "transport": self.setting.transport}
         options = as_text({**options, **job.options})
+        limits = {"hosts": self.setting.hosts or 0, **job.limits}
         spec = {
             "operands": [self.matrix(matrix, job) for matrix in job.operands],
             "options": options,
             "context": {name: options[name] for name in CONTEXT_OPTIONS if name in options},
-            "limits": ",".join(f"{name}={value}" for name, value in job.limits.items()),
+            "limits": ",".join(f"{name}={value}" for name, value in limits.items()),
             "device": job.via == "device",
             "lend": job.lend,
             "keep": job.via != "count",

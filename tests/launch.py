@@ -60,9 +60,12 @@ class Setting:
     backend: str = "cpu"
     transport: str = "mpi"
     ranks: int = 1
+    hosts: str = ""  # a digit from 1 up for each rank; those with the same pass for one host
 
     def __str__(self):
-        return f"{self.backend}-{self.transport}-{self.ranks}"
+        return f"{self.backend}-{self.transport}-{self.ranks}" + (
+            self.hosts and f"-hosts-{self.hosts}"
+        )
 
     @property
     def flags(self):
@@ -92,9 +95,11 @@ def on(*settings):
 
 
 EVERY_SETTING = [
-    *(Setting(b, "mpi", ranks) for b in ("cpu", "gpu", "cusparse") for ranks in (1, 2, 3, 5)),
-    *(Setting(b, "nccl", 4) for b in ("gpu", "cusparse")),
-    *(Setting(b, "mpi-cuda", 3) for b in ("gpu", "cusparse")),
+    *(Setting(b, "mpi", ranks) for b in ("cpu", "gpu", "cusparse") for ranks in (1, 2, 3)),
+    *(Setting(b, "mpi", 5, hosts="12112") for b in ("cpu", "gpu", "cusparse")),
+    Setting("gpu", "nccl", 4, hosts="1211"),
+    Setting("cusparse", "nccl", 4),
+    *(Setting(b, "mpi-cuda", 3, hosts="121") for b in ("gpu", "cusparse")),
 ]
 
 

@@ -1,6 +1,7 @@
 /* A context's life, and what callers may ask of it. */
 #include "api/setup.h"
 #include "core/memory.h"
+#include "dist/comm/nodes.h"
 #include "gpu/gpu.h"
 
 #include <stdlib.h>
@@ -61,6 +62,7 @@ static rg_status create(MPI_Comm comm, void *stream, const rowgemm_options *opti
         context->team.broken = true;
         return rg_fail(RG_COMM_FAILED, "MPI could not find the ranks on this host");
     }
+    RG_TRY(rg_nodes_find(&context->team, rg_first_rank_of(&context->team, context->node)));
     return rg_set_up_host(context, stream, options);
 }
 
@@ -124,6 +126,7 @@ void rg_context_release(rowgemm_context *context) {
         context->backend->memory->close(context->backend);
     if (context->team.host)
         context->team.host->memory->close(context->team.host);
+    rg_nodes_release(&context->team);
     rg_contents_release(&context->contents_held);
     free(context);
 }

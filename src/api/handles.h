@@ -115,6 +115,12 @@ rg_status rg_storage_unshare(rowgemm_matrix *matrix);
 rg_status rg_matrix_wrap(rowgemm_context *context, rg_status status, rg_matrix *matrix,
                          rowgemm_matrix **handle);
 
+/* Its local halves, for a caller with an agreement of its own between them. The second follows the
+ * first however that went. */
+rg_status rg_handle_reserve(rowgemm_matrix **handle);
+rg_status rg_handle_fill(rowgemm_context *context, rg_status status, rg_matrix *matrix,
+                         rowgemm_matrix **handle);
+
 /* The backend for ROWGEMM_DEVICE, if it has a device; the host's for ROWGEMM_HOST. */
 rg_status rg_home_at(rowgemm_context *context, rowgemm_location location, rg_backend **home);
 

@@ -4,16 +4,15 @@
 
 #include <stdlib.h>
 
-rg_status rg_matrix_wrap(rowgemm_context *context, rg_status status, rg_matrix *matrix,
+rg_status rg_handle_reserve(rowgemm_matrix **handle) {
+    RG_TRY(rg_host_alloc_zeroed(1, sizeof **handle, handle, "a matrix handle"));
+    return rg_host_alloc(1, sizeof(rg_storage), &(*handle)->storage, "a matrix handle");
+}
+
+rg_status rg_handle_fill(rowgemm_context *context, rg_status status, rg_matrix *matrix,
                          rowgemm_matrix **handle) {
-    rg_storage *storage = NULL;
-    *handle = NULL;
-    if (status == RG_OK)
-        status = rg_host_alloc(1, sizeof **handle, handle, "a matrix handle");
-    if (status == RG_OK)
-        status = rg_host_alloc(1, sizeof *storage, &storage, "a matrix handle");
-    status = rg_agree(&context->team, status);
-    if (status == RG_OK && *handle && storage) {
+    rg_storage *storage = *handle ? (*handle)->storage : NULL;
+    if (status == RG_OK && storage) {
         *storage = (rg_storage){.matrix = *matrix, .references = 1};
         **handle = (rowgemm_matrix){
             .context = context, .number = ++context->handles_made, .storage = storage};
@@ -25,6 +24,13 @@ rg_status rg_matrix_wrap(rowgemm_context *context, rg_status status, rg_matrix *
     *handle = NULL;
     rg_matrix_release(matrix);
     return status;
+}
+
+rg_status rg_matrix_wrap(rowgemm_context *context, rg_status status, rg_matrix *matrix,
+                         rowgemm_matrix **handle) {
+    *handle = NULL;
+    status = rg_agree(&context->team, status == RG_OK ? rg_handle_reserve(handle) : status);
+    return rg_handle_fill(context, status, matrix, handle);
 }
 
 rg_status rg_home_at(rowgemm_context *context, rowgemm_location location, rg_backend **home) {

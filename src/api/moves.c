@@ -11,15 +11,6 @@ rg_partition rg_partition_for(const rowgemm_options *options) {
     return options->partition == RG_AUTO ? RG_PARTITION_AUTO : partitions[options->partition];
 }
 
-rg_status rg_agree_on_local_rows(rg_team *team, rg_status status, const rowgemm_options *options) {
-    bool set = rg_options_or_defaults(options)->local_rows != RG_AUTO;
-    int64_t seen[] = {set, !set};
-    RG_TRY(rg_agree_max(team, status, seen, 2));
-    if (seen[0] && seen[1])
-        return rg_fail(RG_BAD_INPUT, "local-rows is set on some ranks only; set it on all or none");
-    return status;
-}
-
 static rg_status choose_placement(const rg_matrix *matrix, const rowgemm_options *options,
                                   rg_placement *how) {
     how->type = options->type == RG_AUTO ? matrix->type : (rg_type)options->type;
@@ -45,8 +36,7 @@ static rg_status move(rowgemm_matrix *a, bool transposed, const rowgemm_options 
     rg_set_budget(context, options);
     rg_require_same_handle(context, a->number);
     rg_require_same_options(&context->team, options);
-    RG_TRY(rg_agree_on_local_rows(&context->team,
-                                  choose_placement(&a->storage->matrix, options, &how), options));
+    RG_TRY(rg_agree(&context->team, choose_placement(&a->storage->matrix, options, &how)));
     RG_TRY(rg_place_copy(context->transport, &a->storage->matrix, how, &result));
     RG_TRY(rg_matrix_wrap(context, RG_OK, &result, c));
     (*c)->caller_split = options->local_rows != RG_AUTO || options->partition != RG_AUTO;

@@ -77,12 +77,36 @@ static rg_status check_unspoiled(const rowgemm_product *product) {
     return RG_OK;
 }
 
-static rg_status run(const rowgemm_product *product, rg_sink *sink, rg_matrix *result) {
+/* Compares the ranks' arguments, and lets their clocks start together. */
+static rg_status agree_to_run(const rowgemm_product *product, rg_status status) {
+    return rg_agree(&product->context->team, status == RG_OK ? check_unspoiled(product) : status);
+}
+
+/* `status` has been agreed on. */
+static rg_status run(const rowgemm_product *product, rg_status status, rg_sink *sink,
+                     rg_matrix *result) {
     rg_run_stats statistics = {0};
+    RG_TRY(status);
     rg_product_begin(product);
-    rg_status status = rg_multiply(product->chain, sink, result, &statistics);
-    return rg_product_end(product, status == RG_OK ? check_unspoiled(product) : status,
-                          &statistics);
+    status = rg_multiply(product->chain, sink, result, &statistics);
+    return rg_product_end(product, status, &statistics);
+}
+
+/* The ranks have just agreed on a product that was prepared in this call. One that then fails meets
+ * the others in their runs. */
+static rowgemm_status multiply(const rowgemm_product *product, bool just_prepared,
+                               rowgemm_matrix **c) {
+    rg_matrix result = {0};
+    rg_status status = rg_handle_reserve(c);
+    if (!just_prepared || status != RG_OK)
+        status = agree_to_run(product, status);
+    status = run(product, status, NULL, &result);
+    if (status == RG_OK)
+        status = rg_verify_kept(product, &result);
+    status = rg_handle_fill(product->context, status, &result, c);
+    if (*c)
+        (*c)->caller_split = product->caller_split;
+    return rg_outcome(product->context, status);
 }
 
 rowgemm_status rowgemm_product_time(rowgemm_product *product) {
@@ -90,7 +114,7 @@ rowgemm_status rowgemm_product_time(rowgemm_product *product) {
         return rg_refuse_call(NULL, "the product");
     RG_ENTER(product->context, NULL);
     rg_require_same_handle(product->context, product->number);
-    return rg_outcome(product->context, run(product, NULL, NULL));
+    return rg_outcome(product->context, run(product, agree_to_run(product, RG_OK), NULL, NULL));
 }
 
 rowgemm_status rowgemm_product_multiply(rowgemm_product *product, rowgemm_matrix **c) {
@@ -100,14 +124,7 @@ rowgemm_status rowgemm_product_multiply(rowgemm_product *product, rowgemm_matrix
         return rg_refuse_call(NULL, "the product");
     RG_ENTER(product->context, c ? NULL : "the place for the result");
     rg_require_same_handle(product->context, product->number);
-    rg_matrix result = {0};
-    rg_status status = run(product, NULL, &result);
-    if (status == RG_OK)
-        status = rg_verify_kept(product, &result);
-    status = rg_matrix_wrap(product->context, status, &result, c);
-    if (*c)
-        (*c)->caller_split = product->caller_split;
-    return rg_outcome(product->context, status);
+    return multiply(product, false, c);
 }
 
 rowgemm_status rowgemm_product_to_file(rowgemm_product *product, const char *path) {
@@ -126,7 +143,8 @@ rowgemm_status rowgemm_product_to_file(rowgemm_product *product, const char *pat
                     .first = verifier ? rg_verify_sink(verifier) : NULL,
                     .second = path ? rg_writer_sink(context->writer) : NULL};
         rg_sink *only = both.first ? both.first : both.second;
-        status = run(product, both.first && both.second ? &both.sink : only, NULL);
+        status = run(product, agree_to_run(product, RG_OK),
+                     both.first && both.second ? &both.sink : only, NULL);
     }
     /* In this order, so that a wrong result never appears as a file. */
     status = close_verifier(context, status, verifier);
@@ -141,8 +159,8 @@ rowgemm_status rowgemm_multiply_chain(int count, rowgemm_matrix *const operands[
     rowgemm_product *product = NULL;
     rowgemm_status status =
         rg_prepare(count, operands, mask, options, RG_USED_AT_ONCE, c, &product);
-    if (product)
-        status = rowgemm_product_multiply(product, c);
+    if (product && c)
+        status = multiply(product, true, c);
     rowgemm_product_destroy(product);
     return status;
 }

@@ -197,6 +197,8 @@ void rg_require_same_options(rg_team *team, const rowgemm_options *options) {
     for (const entry *option = table; option < table + OPTION_COUNT; option++)
         if (option->offset >= offsetof(rowgemm_options, partition))
             rg_require_alike(team, RG_ARGUMENT_OPTIONS, fields + option->offset, option->bytes);
+    bool given = rg_options_or_defaults(options)->local_rows != RG_AUTO;
+    rg_require_alike(team, RG_ARGUMENT_LOCAL_ROWS, &given, sizeof given);
 }
 
 rowgemm_status rowgemm_options_create(rowgemm_options **options) {

@@ -18,11 +18,11 @@ static rg_status multiply(rowgemm_plan *plan, rowgemm_matrix *const operands[]) 
     const rg_matrix *result = NULL;
     rg_run_stats statistics = {0};
     rg_product_begin(product);
-    rg_status status = rg_agree(
-        &context->team, rg_list_operands(context, product->count, operands, product->matrices));
-    if (status == RG_OK)
-        status =
-            rg_plan_multiply(product->chain, &plan->kept, product->matrices, &result, &statistics);
+    rg_status status = rg_list_operands(context, product->count, operands, product->matrices);
+    status =
+        status == RG_OK
+            ? rg_plan_multiply(product->chain, &plan->kept, product->matrices, &result, &statistics)
+            : rg_agree(&context->team, status); /* meets the others in their runs */
     RG_TRY(rg_product_end(product, status, &statistics));
     if (result)
         plan->storage = (rg_storage){.matrix = *result, .references = 1};

@@ -95,26 +95,19 @@ static rg_status keep_operands(rowgemm_product *product, rowgemm_matrix *const o
     return RG_OK;
 }
 
-static rg_status prepare(rowgemm_product *product, rowgemm_matrix *const operands[],
-                         rowgemm_matrix *mask, const rowgemm_options *options, rg_product_use use) {
+/* There is no agreement of its own on the arguments, as the first of placing compares them. Until
+ * then ranks may hold different ones, so they may talk only in agreements. */
+static rg_status choose_how(rowgemm_product *product, rowgemm_matrix *const operands[],
+                            rowgemm_matrix *mask, const rowgemm_options *options,
+                            rg_product_use use) {
     rowgemm_context *context = product->context;
-    rg_team *team = &context->team;
-    rg_status status = take_arguments(product, operands, mask, options);
-    if (status == RG_OK) {
-        rg_set_budget(context, options);
-        status = keep_operands(product, operands, mask, use);
-    }
-    RG_TRY(rg_agree_on_local_rows(team, status, options));
-    RG_TRY(status);
-    product->number = ++context->handles_made;
+    rg_chain_options *how = &product->how;
+    RG_TRY(take_arguments(product, operands, mask, options));
+    rg_set_budget(context, options);
+    RG_TRY(keep_operands(product, operands, mask, use));
     bool has_local_rows = product->options->local_rows != RG_AUTO;
     product->caller_split = operands[0]->caller_split || has_local_rows;
-
-    rg_phase_begin(context, "prepare");
-    double began = MPI_Wtime();
-    rg_chain_options *how = &product->how;
-    RG_CHECK(
-        rg_chain_options_for(context, product->matrices, product->count, product->options, how));
+    RG_TRY(rg_chain_options_for(context, product->matrices, product->count, product->options, how));
     how->mask = product->matrices[product->count];
     how->for_plan = use == RG_USED_AS_PLAN;
     how->local_rows = product->options->local_rows;
@@ -122,9 +115,28 @@ static rg_status prepare(rowgemm_product *product, rowgemm_matrix *const operand
         how->partition = RG_PARTITION_LOCAL_ROWS;
     else if (how->partition == RG_PARTITION_AUTO && product->caller_split)
         how->partition = RG_PARTITION_GIVEN;
-    status =
-        rg_chain_place(context->transport, product->matrices, product->count, how, &product->chain);
-done:
+    return RG_OK;
+}
+
+static rg_status prepare(rowgemm_product *product, rowgemm_matrix *const operands[],
+                         rowgemm_matrix *mask, const rowgemm_options *options, rg_product_use use) {
+    rowgemm_context *context = product->context;
+    rg_team *team = &context->team;
+    rg_sent before = team->sent;
+    rg_phase_begin(context, "prepare");
+    double began = MPI_Wtime();
+    team->failure_agreed = false;
+    rg_status status = choose_how(product, operands, mask, options, use);
+    if (status == RG_OK)
+        status = rg_chain_place(context->transport, product->matrices, product->count,
+                                &product->how, &product->chain);
+    else if (!team->failure_agreed)
+        status = rg_refuse_placing(team, status);
+    if (status == RG_OK && product->chain) {
+        product->number = ++context->handles_made;
+        product->chain->sent = (rg_sent){team->sent.bytes - before.bytes,
+                                         team->sent.between_nodes - before.between_nodes};
+    }
     product->prepare_seconds = MPI_Wtime() - began;
     rg_phase_end();
     return status;
@@ -145,7 +157,7 @@ rowgemm_status rg_prepare(int count, rowgemm_matrix *const operands[], rowgemm_m
         context->references++;
         status = prepare(made, operands, mask, options, use);
     } else {
-        status = rg_agree(&context->team, status);
+        status = rg_refuse_placing(&context->team, status);
     }
     rowgemm_status outcome = rg_outcome(context, status);
     if (outcome == ROWGEMM_OK)

@@ -47,8 +47,8 @@ rg_status rg_list_operands(rowgemm_context *context, int count, rowgemm_matrix *
 rg_status rg_chain_options_for(rowgemm_context *context, const rg_matrix *const *operands,
                                int count, const rowgemm_options *options, rg_chain_options *how);
 
-/* These two go round each run. The second is collective: it agrees on `status`, and fills in the
- * context's statistics. */
+/* These two go round each run. If `status`, which has been agreed on, is RG_OK, the second fills
+ * in the context's statistics. */
 void rg_product_begin(const rowgemm_product *product);
 rg_status rg_product_end(const rowgemm_product *product, rg_status status, const rg_run_stats *run);
 

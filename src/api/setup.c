@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Left free on a GPU for each rank: NCCL's buffers, and kernels that load on first use. */
+/* Left free on a GPU for each rank: kernels that load, and peers that connect, on first use. */
 static const int64_t GPU_RESERVE_BYTES = INT64_C(512) << 20;
 /* The pool fragments on a GPU; on the host, files are read and written outside the budget. */
 static const double GPU_USABLE = 0.92, HOST_USABLE = 0.75;
@@ -235,10 +235,15 @@ static rg_status open_the_rest(rowgemm_context *context, const rg_unfinished *un
     RG_TRY(gather_on_node(context, &self, sizeof self, neighbours));
     setup->shares_cores = cores_are_shared(setup, unfinished->masks, neighbours);
     share_memory(context, neighbours);
-    if (options->memory != RG_AUTO)
-        setup->budget_bytes = options->memory;
 
     RG_TRY(open_transport(context, options));
+    if (context->transport->free_bytes > 0) { /* on all ranks or none */
+        self.free_bytes = context->transport->free_bytes;
+        RG_TRY(gather_on_node(context, &self, sizeof self, neighbours));
+        share_memory(context, neighbours);
+    }
+    if (options->memory != RG_AUTO)
+        setup->budget_bytes = options->memory;
     setup->transport = setup->ranks > 1 ? context->transport->name : "none";
     return RG_OK;
 }

@@ -27,7 +27,7 @@ rg_status rg_product_end(const rowgemm_product *product, rg_status status,
     rowgemm_context *context = product->context;
     rg_backend *backend = context->backend;
     rg_phase_end();
-    RG_TRY(rg_agree(&context->team, status));
+    RG_TRY(status);
 
     for (int i = 0; i < RG_PHASE_COUNT; i++)
         context->phases[i] = (rowgemm_phase){rg_phase_name((rg_phase)i), run->clock.seconds[i]};
@@ -38,7 +38,7 @@ rg_status rg_product_end(const rowgemm_product *product, rg_status status,
     context->statistics = (rowgemm_statistics){
         .rows = chain->rows,
         .cols = chain->cols,
-        .nnz = run->nnz,
+        .nnz = run->total_nnz,
         .type = rg_type_name(chain->options.type),
         .semiring = rg_semiring_name(product->how.semiring),
         .partition = partition_name(product),
@@ -49,6 +49,8 @@ rg_status rg_product_end(const rowgemm_product *product, rg_status status,
         .batches = run->batches,
         .rows_fetched = run->fetched.rows,
         .bytes_fetched = run->fetched.bytes,
+        .bytes_sent = run->bytes_sent,
+        .bytes_between_hosts = run->bytes_between_nodes,
         .peak_bytes = run->peak_bytes,
         .pool_peak_bytes = backend->on_device ? rg_gpu_pool_peak_bytes(backend) : 0,
         .seconds = run->seconds,
@@ -57,5 +59,5 @@ rg_status rg_product_end(const rowgemm_product *product, rg_status status,
         .phases = context->phases,
         .kernels = context->kernels,
     };
-    return rg_team_sum(&context->team, &context->statistics.nnz, 1);
+    return RG_OK;
 }

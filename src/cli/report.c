@@ -53,6 +53,7 @@ static json_t *describe_rank(const rowgemm_context *context, const cli_run *medi
     put_integer(rank, "batches", statistics->batches);
     put_integer(rank, "rows_fetched", statistics->rows_fetched);
     put_integer(rank, "bytes_fetched", statistics->bytes_fetched);
+    put_integer(rank, "bytes_sent", statistics->bytes_sent);
     put_integer(rank, "budget_bytes", setup->budget_bytes);
     put_integer(rank, "peak_bytes", statistics->peak_bytes);
     put(rank, "pool_peak_bytes",
@@ -169,6 +170,7 @@ static void add_job(json_t *report, const cli_request *request, const rowgemm_co
     put_integer(report, "rows", statistics->rows);
     put_integer(report, "cols", statistics->cols);
     put_integer(report, "nnz", statistics->nnz);
+    put_integer(report, "bytes_between_hosts", statistics->bytes_between_hosts);
     put(report, "verify",
         cli_switch(request, "verify")
             ? json_pack("{sIsIsb}", "rows_projected", (json_int_t)statistics->rows_projected,

@@ -29,8 +29,11 @@ static void print_machine(const json_t *report) {
     printf("transport  %s", text(report, "transport"));
     if (text(report, "transport_reason"))
         printf(" (%s)", text(report, "transport_reason"));
-    printf(", fetched %s rows, %s\n", cli_number(whole(report, "rows_fetched")).text,
+    printf(", fetched %s rows, %s", cli_number(whole(report, "rows_fetched")).text,
            cli_bytes(whole(report, "bytes_fetched")).text);
+    if (whole(report, "bytes_between_hosts") > 0)
+        printf("; %s between hosts", cli_bytes(whole(report, "bytes_between_hosts")).text);
+    printf("\n");
     printf("partition  %s, busiest rank at %.2f times the mean\n", text(report, "partition"),
            real(report, "imbalance"));
 }

@@ -212,6 +212,7 @@ static rg_status run_trial(trial *t) {
     rg_matrix_release(&t->kept);
     rig.backend->budget_bytes = INT64_MAX;
     rig.team.interrupted = 0;
+    rig.team.diverged = false;
     REQUIRE(rig.backend->used_bytes == 0 && !rig.team.broken);
 
     struct {

@@ -70,7 +70,7 @@ static void rig_open(int *argc, char ***argv) {
     group_into_hosts();
 }
 
-static void rig_close(void) {
+static inline void rig_close(void) {
     if (rig.transport)
         rig.transport->close(rig.transport);
     rig.backend->memory->close(rig.backend);

@@ -8,6 +8,17 @@
 
 static const char WHAT[] = "the ranks' hosts";
 
+int rg_first_rank_of(const rg_team *team, MPI_Comm part) {
+    MPI_Group some = MPI_GROUP_NULL, all = MPI_GROUP_NULL;
+    int first = 0;
+    MPI_Comm_group(part, &some);
+    MPI_Comm_group(team->comm, &all);
+    MPI_Group_translate_ranks(some, 1, (int[]){0}, all, &first);
+    MPI_Group_free(&some);
+    MPI_Group_free(&all);
+    return first;
+}
+
 /* Deals the ranks out node by node. So where nodes are alike, each rank relays for those in its own
  * place on the others, whose network cards are usually the nearest to its own. */
 static rg_status assign_relays(const rg_team *team, rg_nodes *nodes) {

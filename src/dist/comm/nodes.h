@@ -15,6 +15,9 @@ typedef struct rg_nodes {
     int slots;
 } rg_nodes;
 
+/* The team's number for rank 0 of a communicator that was split from it. */
+int rg_first_rank_of(const rg_team *team, MPI_Comm part);
+
 /* Collective. Sets team->nodes unless all ranks pass the same `node`, from 0 to team->size - 1. */
 rg_status rg_nodes_find(rg_team *team, int node);
 void rg_nodes_release(rg_team *team);

@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "core/rows.h"
+#include "dist/comm/peers.h"
 
 #include <stdlib.h>
 
@@ -15,11 +16,14 @@ rg_status rg_route_open(const rg_transport *transport, rg_route *route) {
     return RG_OK;
 }
 
-rg_status rg_route_connect(rg_team *team, rg_route *route) {
+rg_status rg_route_connect(rg_team *team, rg_status status, int64_t *values, int count,
+                           rg_route *route) {
+    if (!route->sent)
+        return rg_agree_max(team, status, values, count);
     int64_t *counts = route->received + team->size + 1;
     for (int rank = 0; rank < team->size; rank++)
         counts[rank] = route->sent[rank + 1] - route->sent[rank];
-    RG_TRY(rg_team_alltoall(team, counts, 1, route->received + 1));
+    RG_TRY(rg_agree_announcing(team, status, values, count, counts, route->received + 1));
     for (int rank = 0; rank < team->size; rank++)
         route->received[rank + 1] += route->received[rank];
     return RG_OK;
@@ -62,7 +66,7 @@ rg_status rg_route_move(rg_transport *transport, const rg_route *route, const vo
         RG_CHECK(rg_alloc(backend, received, size, &arrived, WHAT));
     status = rg_route_add(transport, route, leaving ? leaving : items, size, arrived ? arrived : to,
                           &exchange);
-    RG_CHECK(rg_exchange_run(transport, status, &exchange));
+    RG_CHECK(rg_exchange_with_peers(transport, status, &exchange));
     if (route->after)
         status = backend->rows->gather(backend, to, arrived, route->after, received, size);
 done:

@@ -16,15 +16,18 @@ typedef struct rg_route {
  * transport's backend. */
 rg_status rg_route_open(const rg_transport *transport, rg_route *route);
 
-/* Collective; the ranks must have agreed. Sets `received` from the ranks' `sent`. */
-rg_status rg_route_connect(rg_team *team, rg_route *route);
+/* Collective. As rg_agree_max, and sets `received` from the ranks' `sent`. A rank that knows that
+ * the route will not be used may pass one that is not open. */
+rg_status rg_route_connect(rg_team *team, rg_status status, int64_t *values, int count,
+                           rg_route *route);
 
 /* Local. Adds to an exchange the transfers that take `items` to `to`, without the orders, and
  * copies those that stay on this rank. Items of no size are skipped. */
 rg_status rg_route_add(rg_transport *transport, const rg_route *route, const void *items,
                        size_t size, void *to, rg_exchange *exchange);
 
-/* Collective. Takes items of 4, 8 or 16 bytes to `to`. All are in the transport's backend. */
+/* Takes items of 4, 8 or 16 bytes to `to`, as rg_exchange_with_peers does. All are in the
+ * transport's backend. */
 rg_status rg_route_move(rg_transport *transport, const rg_route *route, const void *items,
                         size_t size, void *to);
 

@@ -232,20 +232,24 @@ void rg_require_alike(rg_team *team, rg_argument kind, const void *bytes, size_t
     team->arguments[kind] = hash;
 }
 
+#define DIFFERENT(what) "the ranks " what ", which must be the same on all"
+
 /* NULL if the arguments were alike. */
 static const char *difference(const rg_ballot *ballot) {
     static const char *const differences[RG_ARGUMENT_COUNT] = {
-        [RG_ARGUMENT_CALL] = "made different collective calls",
-        [RG_ARGUMENT_HANDLES] = "passed different operands, masks, products or plans",
-        [RG_ARGUMENT_NAMES] = "passed different names or paths",
-        [RG_ARGUMENT_OPTIONS] = "passed different options"};
+        [RG_ARGUMENT_CALL] = DIFFERENT("made different collective calls"),
+        [RG_ARGUMENT_HANDLES] = DIFFERENT("passed different operands, masks, products or plans"),
+        [RG_ARGUMENT_NAMES] = DIFFERENT("passed different names or paths"),
+        [RG_ARGUMENT_OPTIONS] = DIFFERENT("passed different options"),
+        [RG_ARGUMENT_LOCAL_ROWS] = "local-rows is set on some ranks only; set it on all or none"};
     for (int kind = 0; kind < RG_ARGUMENT_COUNT; kind++)
         if (ballot->arguments[kind][0] != -ballot->arguments[kind][1])
             return differences[kind];
     return NULL;
 }
 
-static rg_status agree(rg_team *team, rg_status status, bool summed, int64_t *values, int count) {
+static rg_status agree(rg_team *team, rg_status status, const int64_t *values, int64_t *most,
+                       int64_t *sums, int count) {
     status = own_status(team, status);
     if (team->size == 1 && team->warnings)
         team->warnings->shared = team->warnings->count;
@@ -259,7 +263,9 @@ static rg_status agree(rg_team *team, rg_status status, bool summed, int64_t *va
         team->arguments[kind] = 0;
     }
     for (int i = 0; i < count; i++)
-        (summed ? mine.sums : mine.values)[i] = values[i];
+        mine.values[i] = values[i];
+    for (int i = 0; sums && i < count; i++)
+        mine.sums[i] = values[i];
     RG_TRY(vote(team, &mine));
     const char *differed = difference(&team->ballot);
     team->diverged = differed;
@@ -267,19 +273,23 @@ static rg_status agree(rg_team *team, rg_status status, bool summed, int64_t *va
     if (team->ballot.failure > 0)
         return share_failure(team, status, team->size - (int)team->ballot.failure);
     if (differed)
-        return rg_fail(RG_BAD_INPUT, "the ranks %s, which must be the same on all", differed);
-    for (int i = 0; i < count; i++)
-        values[i] = (summed ? team->ballot.sums : team->ballot.values)[i];
+        return rg_fail(RG_BAD_INPUT, "%s", differed);
+    for (int i = 0; most && i < count; i++)
+        most[i] = team->ballot.values[i];
+    for (int i = 0; sums && i < count; i++)
+        sums[i] = team->ballot.sums[i];
     RG_TRY(share_warnings(team));
     return status;
 }
 
 rg_status rg_agree_max(rg_team *team, rg_status status, int64_t *values, int count) {
-    return agree(team, status, false, values, count);
+    return agree(team, status, values, values, NULL, count);
 }
 
-rg_status rg_agree_sum(rg_team *team, rg_status status, int64_t *values, int count) {
-    return agree(team, status, true, values, count);
+rg_status rg_agree_sum(rg_team *team, rg_status status, int64_t *values, int64_t *most, int count) {
+    if (most) /* which is all there is to do on one rank */
+        memcpy(most, values, (size_t)count * sizeof *most);
+    return agree(team, status, values, most, values, count);
 }
 
 rg_status rg_agree(rg_team *team, rg_status status) {

@@ -17,6 +17,7 @@ typedef enum rg_argument {
     RG_ARGUMENT_HANDLES,
     RG_ARGUMENT_NAMES,
     RG_ARGUMENT_OPTIONS,
+    RG_ARGUMENT_LOCAL_ROWS, /* whether that option is set */
     RG_ARGUMENT_COUNT
 } rg_argument;
 
@@ -77,8 +78,8 @@ rg_status rg_agree(rg_team *team, rg_status status);
 /* Collective. As rg_agree, and in the same message replaces each value by its maximum. */
 rg_status rg_agree_max(rg_team *team, rg_status status, int64_t *values, int count);
 
-/* Collective. Likewise by its sum. */
-rg_status rg_agree_sum(rg_team *team, rg_status status, int64_t *values, int count);
+/* Collective. Likewise by its sum. `most`, unless NULL, gets the maxima too. */
+rg_status rg_agree_sum(rg_team *team, rg_status status, int64_t *values, int64_t *most, int count);
 
 /* Collective. Ends a series of steps that began by clearing failure_agreed, and that any rank may
  * have left early: it meets the others in whichever agreement they reach next. */

@@ -1,6 +1,7 @@
 /* NCCL has no time-out, so the communicator is non-blocking and every wait is a poll. */
 #include "dist/comm/transport_nccl.h"
 
+#include "core/arrays.h"
 #include "core/memory.h"
 #include "dist/comm/alignment.h"
 #include "dist/comm/nodes.h"
@@ -263,6 +264,9 @@ rg_status rg_nccl_transport_open(rg_team *team, rg_backend *backend, rg_transpor
                                      .close = nccl_close};
     RG_CHECK(create_comm(nccl));
     RG_CHECK(connect_peers(nccl));
+    size_t free_bytes = 0, total_bytes = 0;
+    RG_CHECK(rg_agree(team, from_cuda(nccl, cudaMemGetInfo(&free_bytes, &total_bytes))));
+    nccl->transport.free_bytes = rg_most(1, (int64_t)free_bytes);
     *transport = &nccl->transport;
     return RG_OK;
 done:

@@ -2,6 +2,7 @@
 
 #include "core/block.h"
 #include "core/moves.h"
+#include "dist/comm/peers.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,7 +11,7 @@ static const char WHAT[] = "rows on the move";
 
 /* What one rank tells another of the rows that it will send. */
 typedef struct notice {
-    int64_t rows, entries, first_entry;
+    int64_t entries, first_entry;
 } notice;
 
 static rg_status cut_entries(rg_transport *transport, const rg_csr *block, rg_stack *stack) {
@@ -28,20 +29,36 @@ done:
     return status;
 }
 
-/* Connects both routes with one collective. `notices` has room for those sent after those got. */
+/* Fills in notices[r] for each rank r that sends rows here. The others stay zeros. */
+static rg_status swap_notices(rg_team *team, const rg_stack *stack, notice *notices) {
+    enum { WIDTH = sizeof(notice) / sizeof(int64_t) };
+    const rg_route *rows = &stack->rows;
+    const int64_t *entries = stack->entries.sent;
+    int64_t *peers = NULL;
+    RG_TRY(rg_host_alloc(team->size, sizeof *peers + 2 * sizeof(notice), &peers, WHAT));
+    notice *sent = (notice *)(peers + team->size), *received = sent + team->size;
+    int count = 0;
+    for (int rank = 0; rank < team->size; rank++) {
+        if (rows->sent[rank + 1] == rows->sent[rank] &&
+            rows->received[rank + 1] == rows->received[rank])
+            continue;
+        sent[count] = (notice){entries[rank + 1] - entries[rank], entries[rank]};
+        peers[count++] = rank;
+    }
+    rg_status status =
+        rg_swap_notes(team, peers, count, WIDTH, (int64_t *)sent, (int64_t *)received);
+    for (int i = 0; i < count && status == RG_OK; i++)
+        notices[peers[i]] = received[i];
+    free(peers);
+    return status;
+}
+
 static rg_status connect_routes(rg_team *team, rg_stack *stack, notice *notices) {
     const rg_route *rows = &stack->rows, *entries = &stack->entries;
-    notice *sent = notices + team->size;
+    RG_TRY(rg_route_connect(team, RG_OK, NULL, 0, &stack->rows));
+    RG_TRY(swap_notices(team, stack, notices));
     for (int rank = 0; rank < team->size; rank++)
-        sent[rank] = (notice){rows->sent[rank + 1] - rows->sent[rank],
-                              entries->sent[rank + 1] - entries->sent[rank], entries->sent[rank]};
-    RG_TRY(rg_agree(team, RG_OK));
-    RG_TRY(rg_team_alltoall(team, (int64_t *)sent, sizeof *sent / sizeof(int64_t),
-                            (int64_t *)notices));
-    for (int rank = 0; rank < team->size; rank++) {
-        rows->received[rank + 1] = rows->received[rank] + notices[rank].rows;
         entries->received[rank + 1] = entries->received[rank] + notices[rank].entries;
-    }
     if (rows->received[team->size] > INT32_MAX)
         return rg_fail(RG_UNSUPPORTED,
                        "one rank would get %" PRId64 " rows, over the limit of %d; use more ranks",
@@ -72,8 +89,9 @@ static rg_status rebase_offsets(rg_transport *transport, const notice *notices, 
     rg_backend *backend = transport->backend;
     rg_csr *block = &stack->block;
     for (int rank = 0; rank < transport->team->size; rank++) {
-        int64_t *offsets = block->offsets + stack->rows.received[rank];
-        RG_TRY(backend->rows->shift(backend, offsets, offsets, notices[rank].rows,
+        const int64_t *rows = stack->rows.received + rank;
+        int64_t *offsets = block->offsets + rows[0];
+        RG_TRY(backend->rows->shift(backend, offsets, offsets, rows[1] - rows[0],
                                     stack->entries.received[rank] - notices[rank].first_entry));
     }
     return backend->moves->sequence(backend, block->offsets + block->rows, 1, block->nnz);
@@ -89,10 +107,10 @@ rg_status rg_stack_rows(rg_transport *transport, rg_type type, const rg_csr *blo
     RG_TRY(rg_route_open(transport, &stack->entries));
     memcpy(stack->rows.sent, cuts, ((size_t)team->size + 1) * sizeof *cuts);
     RG_TRY(cut_entries(transport, block, stack));
-    RG_TRY(rg_host_alloc(2 * (int64_t)team->size, sizeof *notices, &notices, WHAT));
+    RG_TRY(rg_host_alloc_zeroed(team->size, sizeof *notices, &notices, WHAT));
     RG_CHECK(connect_routes(team, stack, notices));
     status = list_transfers(transport, type, block, names, stack, &exchange);
-    RG_CHECK(rg_exchange_run(transport, status, &exchange));
+    RG_CHECK(rg_exchange_with_peers(transport, status, &exchange));
     status = rebase_offsets(transport, notices, stack);
 done:
     free(notices);

@@ -44,6 +44,8 @@ typedef struct rg_chain {
     rg_chain_options options;     /* with the partition that was chosen, which is never AUTO */
     int64_t rows, cols;           /* of the result */
 
+    rg_sent sent; /* to place it, which each run counts as its own but a plan's later ones */
+
     int count;
     rg_operand *operands; /* `count` of them, and then the mask */
     rg_operand *mask;     /* NULL without one */

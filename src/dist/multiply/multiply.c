@@ -91,14 +91,15 @@ rg_status rg_multiply(rg_chain *chain, rg_sink *sink, rg_matrix *result, rg_run_
     if (result)
         *result = (rg_matrix){0};
     rg_run run;
-    rg_status status = rg_run_open(chain, &run);
+    rg_run_open(chain, &run);
     run.keeps = result;
     run.stream.sink = result ? NULL : sink;
-    if (status == RG_OK)
-        status = rg_multiply_steps(&run);
+    rg_status status = rg_multiply_steps(&run);
     if (status == RG_OK)
         status = result ? rg_run_result(&run, result) : rg_run_drain(&run);
     status = rg_run_close(&run, status, stats);
+    if (result)
+        result->nnz = stats->total_nnz;
     if (status != RG_OK && result)
         rg_matrix_release(result);
     return status;

@@ -18,7 +18,7 @@ rg_status rg_place_within_budget(rg_transport *transport, rg_transport **host, r
     if (status == RG_OK)
         status = place_and_wait(transport, transport, place, job);
     status = rg_conclude(team, status);
-    if (status != RG_OVER_BUDGET)
+    if (status != RG_OVER_BUDGET || team->diverged)
         return status;
     team->failure_agreed = false;
     status = *host ? RG_OK : rg_mpi_transport_open(team, team->host, false, host);
@@ -31,12 +31,10 @@ rg_status rg_place_within_budget(rg_transport *transport, rg_transport **host, r
     return RG_OK;
 }
 
-/* A lower rank may be over its budget, and then all try again. */
+/* To the other ranks this is another call than theirs, so they do not try again on the host. */
 rg_status rg_refuse_placing(rg_team *team, rg_status status) {
-    rg_status agreed = rg_agree(team, status);
-    if (agreed != RG_OVER_BUDGET)
-        return agreed;
-    return rg_agree(team, rg_fail(status, "out of host memory for placing the operands"));
+    rg_require_alike(team, RG_ARGUMENT_CALL, __func__, sizeof __func__);
+    return rg_agree(team, status);
 }
 
 void rg_operand_borrow(rg_operand *operand, const rg_matrix *matrix) {

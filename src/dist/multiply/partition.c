@@ -58,14 +58,13 @@ static rg_status list_requests(weighing *w) {
                     WHAT);
 }
 
-/* The ranks must have agreed. */
+/* The requests' route has been connected. */
 static rg_status ask_for_lengths(weighing *w) {
     rg_team *team = w->transport->team;
     rg_backend *backend = w->transport->backend;
     const rg_route replies = {.sent = w->requests.received, .received = w->requests.sent};
     int64_t *answers = NULL;
     rg_status status = RG_OK;
-    RG_TRY(rg_route_connect(team, &w->requests));
     rg_row_list asked = {.count = w->requests.received[team->size]};
     RG_CHECK(rg_alloc(backend, asked.count, sizeof *asked.rows, &asked.rows, WHAT));
     RG_CHECK(rg_alloc(backend, asked.count + 1, sizeof(int64_t), &asked.offsets, WHAT));
@@ -119,34 +118,40 @@ void rg_cut_by_weight(const int64_t *totals, int64_t rows, int64_t before, int64
     }
 }
 
+/* Collective; the ranks must have agreed. `sums` has room for a number from each. */
+static rg_status move_cuts(rg_team *team, rg_backend *home, const int64_t *totals, int64_t sum,
+                           int64_t total, int64_t *sums, rg_layout *layout) {
+    int64_t rows = rg_layout_rows(layout, team->rank), before = 0;
+    int64_t *on_host = NULL;
+    RG_TRY(rg_team_allgather(team, &sum, 1, sums));
+    for (int rank = 0; rank < team->rank; rank++)
+        before += sums[rank];
+    rg_status status = rg_host_alloc(rows + 1, sizeof *on_host, &on_host, WHAT);
+    if (status == RG_OK)
+        status = rg_copy(team->host, on_host, home, totals, rows + 1, sizeof *on_host);
+    if (status == RG_OK)
+        rg_cut_by_weight(on_host, rows, before, total, layout);
+    free(on_host);
+    RG_TRY(rg_agree(team, status));
+    return rg_team_sum(team, layout->starts + 1, team->size - 1);
+}
+
 /* `totals`, in `home`, has the running sums of the weights of this rank's rows, and `sum` is the
  * last of them. `layout` starts as that of those rows. */
 static rg_status balance(rg_team *team, rg_backend *home, const int64_t *totals, int64_t sum,
                          rg_partition *partition, rg_layout *layout) {
-    int64_t rows = rg_layout_rows(layout, team->rank), busiest = 0, before = 0, total = 0;
-    int64_t *sums = NULL, *on_host = NULL;
+    int64_t busiest = 0, total = sum;
+    int64_t *sums = NULL;
     rg_status status = RG_OK;
     RG_TRY(rg_host_alloc(team->size, sizeof *sums, &sums, WHAT));
-    RG_CHECK(rg_agree(team, RG_OK));
-    RG_CHECK(rg_team_allgather(team, &sum, 1, sums));
-    for (int rank = 0; rank < team->size; rank++) {
-        busiest = rg_most(busiest, sums[rank]);
-        before += rank < team->rank ? sums[rank] : 0;
-        total += sums[rank];
-    }
+    RG_CHECK(rg_agree_sum(team, RG_OK, &total, &busiest, 1));
     bool moves = rg_partition_moves(*partition, busiest, total, team->size);
     /* Uneven blocks that stay do so because they balance the products. */
     if (*partition == RG_PARTITION_AUTO)
         *partition = moves || !rg_layout_is_even(layout) ? RG_PARTITION_FLOPS : RG_PARTITION_ROWS;
-    if (!moves)
-        goto done;
-    RG_CHECK(rg_host_alloc(rows + 1, sizeof *on_host, &on_host, WHAT));
-    RG_CHECK(rg_copy(team->host, on_host, home, totals, rows + 1, sizeof *on_host));
-    rg_cut_by_weight(on_host, rows, before, total, layout);
-    RG_CHECK(rg_agree(team, RG_OK));
-    status = rg_team_sum(team, layout->starts + 1, team->size - 1);
+    if (moves)
+        status = move_cuts(team, home, totals, sum, total, sums, layout);
 done:
-    free(on_host);
     free(sums);
     return status;
 }
@@ -162,7 +167,7 @@ rg_status rg_choose_layout(rg_transport *transport, const rg_matrix *a, const rg
     weighing w = {transport, *a, .b = *b};
     int64_t stays = crowded && *partition == RG_PARTITION_AUTO, sum = 0;
     rg_status status = RG_OK;
-    RG_CHECK(rg_agree_max(team, stays ? RG_OK : list_requests(&w), &stays, 1));
+    RG_CHECK(rg_route_connect(team, stays ? RG_OK : list_requests(&w), &stays, 1, &w.requests));
     if (stays) {
         *partition = RG_PARTITION_GIVEN;
         goto done;

@@ -61,9 +61,10 @@ static rg_status keep_step(rg_plan *plan, int64_t *over_budget) {
     status = rg_local_allocate(&range->local, (rg_cursor){0}, end, "the result", c);
     if (status == RG_OK)
         status = rg_range_fill(range, 0, false, c);
+    if ((*over_budget = status == RG_OVER_BUDGET))
+        status = rg_fetch_wait(&range->fetch); /* which its peers count on */
     rg_fetch_abandon(&range->fetch);
-    *over_budget = status == RG_OVER_BUDGET;
-    return rg_agree_max(run->team, *over_budget ? RG_OK : status, over_budget, 1);
+    return rg_agree_max(run->team, status, over_budget, 1);
 }
 
 /* Leaves plan->steps NULL unless every step can be held whole. */
@@ -118,7 +119,10 @@ static rg_status check_patterns(const rg_plan *plan, const rg_matrix *const *ope
 
 static rg_status multiply_again(rg_plan *plan, const rg_matrix *const *operands) {
     rg_run *run = &plan->run;
-    RG_TRY(rg_agree(run->team, check_patterns(plan, operands)));
+    rg_status status = check_patterns(plan, operands);
+    rg_run_enter(run,
+                 RG_PHASE_COUNT); /* the wait for ranks that made the call later is not its time */
+    RG_TRY(rg_agree(run->team, status));
     rg_run_enter(run, RG_PHASE_PACK);
     RG_TRY(rg_chain_refresh(run->chain, operands));
     if (!plan->steps) {
@@ -140,16 +144,17 @@ rg_status rg_plan_multiply(rg_chain *chain, rg_plan **plan, const rg_matrix *con
     bool first = !*plan;
     *result = NULL;
     if (first && rg_host_alloc_zeroed(1, sizeof **plan, plan, "a plan") != RG_OK)
-        return rg_agree(chain->team, RG_NO_MEMORY); /* meets the others as they open their runs */
+        return rg_agree(chain->team, RG_NO_MEMORY); /* meets the others in their runs */
     rg_run *run = &(*plan)->run;
-    rg_status status = rg_run_open(chain, run);
+    rg_run_open(chain, run);
     run->keeps = true;
-    if (status == RG_OK)
-        status = first ? multiply_first(*plan, operands) : multiply_again(*plan, operands);
+    rg_status status = first ? multiply_first(*plan, operands) : multiply_again(*plan, operands);
     if (status != RG_OK && first)
         release_steps(*plan);
     status = rg_run_close(run, status, stats);
     if (status == RG_OK) {
+        chain->sent = (rg_sent){0};
+        (*plan)->result.nnz = stats->total_nnz;
         *result = &(*plan)->result;
     } else if (first) {
         rg_plan_release(*plan);

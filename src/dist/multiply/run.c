@@ -12,7 +12,7 @@ static const rg_step *last_step(const rg_run *run) {
     return &run->chain->steps[run->chain->count - 2];
 }
 
-rg_status rg_run_open(rg_chain *chain, rg_run *run) {
+void rg_run_open(rg_chain *chain, rg_run *run) {
     *run = (rg_run){
         .chain = chain,
         .team = chain->team,
@@ -21,9 +21,9 @@ rg_status rg_run_open(rg_chain *chain, rg_run *run) {
         .stream = {.team = chain->team, .home = chain->backend, .type = chain->options.type}};
     run->stream.global_columns = last_step(run)->columns.global;
     run->backend->peak_bytes = run->backend->used_bytes;
-    RG_TRY(rg_agree(run->team, RG_OK));
+    run->sent_before = run->team->sent;
+    run->team->failure_agreed = false;
     rg_run_enter(run, RG_PHASE_PLAN);
-    return RG_OK;
 }
 
 static void release_kept(rg_run *run) {
@@ -31,6 +31,19 @@ static void release_kept(rg_run *run) {
         rg_csr_release(run->backend, &run->kept[--run->kept_count]);
     free(run->kept);
     run->kept = NULL;
+}
+
+static rg_status conclude(const rg_run *run, rg_status status, rg_run_stats *stats) {
+    rg_team *team = run->team;
+    rg_sent before = run->sent_before, placing = run->chain->sent;
+    int64_t sums[] = {stats->nnz,
+                      placing.between_nodes + team->sent.between_nodes - before.between_nodes};
+    if (status == RG_OK || !team->failure_agreed)
+        status = rg_agree_sum(team, status, sums, NULL, 2);
+    stats->bytes_sent = placing.bytes + team->sent.bytes - before.bytes;
+    stats->total_nnz = sums[0];
+    stats->bytes_between_nodes = sums[1];
+    return status;
 }
 
 rg_status rg_run_close(rg_run *run, rg_status status, rg_run_stats *stats) {
@@ -43,7 +56,7 @@ rg_status rg_run_close(rg_run *run, rg_status status, rg_run_stats *stats) {
     stats->peak_bytes = run->backend->peak_bytes;
     for (int phase = 0; phase < RG_PHASE_OUTPUT; phase++)
         stats->seconds += stats->clock.seconds[phase];
-    status = rg_conclude(run->team, status);
+    status = conclude(run, status, stats);
     if (status == RG_OK && options->progress)
         options->progress(options->progress_context, 1);
     return status;
@@ -110,8 +123,8 @@ rg_status rg_run_drain(rg_run *run) {
 rg_status rg_run_result(rg_run *run, rg_matrix *result) {
     rg_backend *backend = run->backend;
     const rg_step *last = last_step(run);
-    *result =
-        (rg_matrix){.cols = run->chain->cols, .type = run->chain->options.type, .home = backend};
+    *result = (rg_matrix){run->chain->rows, run->chain->cols, .type = run->chain->options.type,
+                          .home = backend};
     if (run->kept_count == 1) {
         result->block = run->kept[--run->kept_count];
     } else {
@@ -125,5 +138,5 @@ rg_status rg_run_result(rg_run *run, rg_matrix *result) {
     if (last->columns.global)
         RG_TRY(rg_host_clone(last->cols, sizeof(int64_t), last->columns.global,
                              &result->global_columns, "the columns in use"));
-    return rg_matrix_tally(run->team, RG_OK, result);
+    return rg_layout_copy(result_layout(run), &result->layout);
 }

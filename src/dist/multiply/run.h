@@ -1,7 +1,8 @@
 /* One run of a chain: its clock, its figures, and where its finished batches go.
  *
  * Anything in a run may fail on one rank alone, and then just returns. That is safe because each
- * collective starts with an agreement, and the run ends with one. */
+ * collective starts with an agreement, each exchange with a handshake, and the run ends with an
+ * agreement. */
 #ifndef RG_DIST_MULTIPLY_RUN_H
 #define RG_DIST_MULTIPLY_RUN_H
 
@@ -14,6 +15,8 @@ typedef struct rg_run_stats {
     int64_t products;
     int64_t nnz; /* of this rank's rows of the result */
     rg_traffic fetched;
+    int64_t bytes_sent;
+    int64_t total_nnz, bytes_between_nodes; /* over all ranks */
     int64_t peak_bytes; /* of backend memory during the run, operands included */
     int64_t batches;    /* of the last step; at least 1 */
     bool reused;        /* a plan skipped the symbolic work */
@@ -26,6 +29,7 @@ typedef struct rg_run {
     rg_team *team;
     rg_backend *backend;
     rg_run_stats stats;
+    rg_sent sent_before; /* the team's count, as the run opened */
     int64_t rows_reported;
     bool split_earlier; /* an intermediate result is made in batches */
 
@@ -36,8 +40,9 @@ typedef struct rg_run {
     bool sink_begun;
 } rg_run;
 
-/* Collective. These two go round a run. The second agrees on how it went, and gives its figures. */
-rg_status rg_run_open(rg_chain *chain, rg_run *run);
+/* These two go round a run. The second is collective: it agrees on how the run went, and gives its
+ * figures. */
+void rg_run_open(rg_chain *chain, rg_run *run);
 rg_status rg_run_close(rg_run *run, rg_status status, rg_run_stats *stats);
 
 static inline void rg_run_enter(rg_run *run, rg_phase phase) {
@@ -63,7 +68,7 @@ rg_status rg_run_deliver(rg_run *run, rg_csr *batch, int64_t first_row);
 /* Waits for the sink to have all that was delivered, which frees that. */
 rg_status rg_run_drain(rg_run *run);
 
-/* Collective. Stops the clock, and makes a matrix of the kept batches. */
+/* Stops the clock, and makes a matrix of the kept batches, but for its `nnz`. */
 rg_status rg_run_result(rg_run *run, rg_matrix *result);
 
 #endif
