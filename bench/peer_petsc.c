@@ -1,4 +1,4 @@
-/* PETSc's MatMatMult as the peer, on the same ranks and row blocks. */
+/* PETSc's MatMatMult and MatTransposeMatMult as the peer, on the same ranks and row blocks. */
 #include "peer.h"
 
 #include <petscmat.h>
@@ -42,7 +42,8 @@ static PetscErrorCode import(rowgemm_matrix *matrix, PetscInt local_cols, Mat *c
 
 bool peer_load(rowgemm_matrix *a, rowgemm_matrix *b) {
     PetscInt b_rows = (PetscInt)rowgemm_matrix_block(b).rows;
-    if (import(a, b_rows, &left))
+    bool conforms = rowgemm_matrix_cols(a) == rowgemm_matrix_rows(b); /* or else A^T does */
+    if (import(a, conforms ? b_rows : PETSC_DECIDE, &left))
         return false;
     if (b == a) {
         right = left;
@@ -57,14 +58,18 @@ void peer_unload(void) {
     (void)MatDestroy(&right);
 }
 
+/* PETSc's name for an algorithm, after "transposed:" for A^T * B. */
 bool peer_multiply(const char *algorithm, peer_result *result) {
-    const char *option = "-matmatmult_via";
+    const char *colon = strchr(algorithm, ':');
+    const char *option = colon ? "-mattransposematmult_via" : "-matmatmult_via";
+    algorithm = colon ? colon + 1 : algorithm;
     Mat c = NULL;
     MatInfo info = {0};
     bool done = strcmp(algorithm, "default") == 0 ? !PetscOptionsClearValue(NULL, option)
                                                   : !PetscOptionsSetValue(NULL, option, algorithm);
     double began = MPI_Wtime();
-    done = done && !MatMatMult(left, right, MAT_INITIAL_MATRIX, PETSC_DEFAULT, &c);
+    done = done && !(colon ? MatTransposeMatMult : MatMatMult)(left, right, MAT_INITIAL_MATRIX,
+                                                               PETSC_DEFAULT, &c);
     result->seconds = MPI_Wtime() - began;
     done = done && !MatGetInfo(c, MAT_GLOBAL_SUM, &info);
     result->nnz = (int64_t)info.nz_used;
