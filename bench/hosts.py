@@ -59,7 +59,7 @@ def products(args: argparse.Namespace) -> Iterator[Product]:
         if name not in GENERATED and not args.real:
             print(f"leaving out {name}: it needs REAL=folder", file=sys.stderr)
             continue
-        command = [sys.executable, EMULATOR.with_name("cases.py"), "--build", args.build]
+        command = [sys.executable, str(EMULATOR.with_name("cases.py")), "--build", args.build]
         command += ["--size", str(args.size), "--only", name]
         command += ["--real", args.real] if args.real else []
         written = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
@@ -87,7 +87,7 @@ def fastest(args: argparse.Namespace, program: Path, product: Product, ways: lis
     if done.returncode:
         print(done.stderr, file=sys.stderr)
         return {}
-    lines = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+    lines: list[Record] = [json.loads(line) for line in done.stdout.splitlines() if line[:1] == "{"]
     for line in lines:
         line["ms"] = 1e3 * statistics.median(line["seconds"])
         print(f"{product.name} {program.name} {line['way']}: {line['ms']:.0f} ms", file=sys.stderr)

@@ -69,10 +69,9 @@ static rg_status open_hop(const rg_fetch *fetch, const rg_nodes *relays, rg_hop 
 }
 
 /* The rows that a wide A names do not fit 32 bits, so they are counted from their owner's first. */
-static rg_status count_from_owners(rg_fetch *fetch) {
+static rg_status count_from_owners(rg_fetch *fetch, const int64_t *starts) {
     const rg_team *team = fetch->transport->team;
     rg_backend *backend = fetch->transport->backend;
-    const int64_t *starts = fetch->from_owners.need_rows;
     int64_t count = starts[team->size];
     int32_t *rows = NULL;
     rg_status status = RG_OK;
@@ -91,9 +90,10 @@ static rg_status find_needs(rg_fetch *fetch, int64_t *allowance) {
     const rg_team *team = fetch->transport->team;
     const int64_t *starts = fetch->b->layout.starts;
     const int64_t *global = fetch->a_global_columns;
-    if (!global && !fetch->b_columns->translates)
+    bool in_place = !global && !fetch->b_columns->translates;
+    if (in_place)
         fetch->needs.in_place = starts + team->rank;
-    if (team->size == 1 && fetch->needs.in_place)
+    if (team->size == 1 && in_place)
         return RG_OK;
     rg_hop *hop = &fetch->from_owners;
     RG_TRY(open_hop(fetch, NULL, hop));
@@ -103,7 +103,7 @@ static rg_status find_needs(rg_fetch *fetch, int64_t *allowance) {
             global ? rg_count_below(global, fetch->needs.a.cols, starts[rank]) : starts[rank];
     RG_TRY(rg_needs_find(fetch->transport->backend, &fetch->needs, allowance, hop->need_rows,
                          team->size + 1));
-    return global ? count_from_owners(fetch) : RG_OK;
+    return global ? count_from_owners(fetch, hop->need_rows) : RG_OK;
 }
 
 static void release_list(const rg_fetch *fetch, rg_needs *needs) {
