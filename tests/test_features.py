@@ -15,8 +15,8 @@ ALGEBRAS = [
 ]
 OWN_KERNELS = [
     *(Setting(backend, ranks=ranks) for backend in ("cpu", "gpu") for ranks in (1, 2, 3)),
-    Setting("cpu", ranks=5),
-    Setting("gpu", "nccl", 4),
+    Setting("cpu", ranks=5, hosts="12112"),
+    Setting("gpu", "nccl", 4, hosts="1211"),
 ]
 SOME = [Setting("cpu"), Setting("cpu", ranks=3), Setting("gpu"), Setting("gpu", ranks=2)]
 
@@ -58,7 +58,7 @@ def budget(kind, setting):
     return (256 << 10) + 55_000 * (4 + DTYPES[kind].itemsize) // setting.ranks
 
 
-@on(*SOME, Setting("gpu", "nccl", 4))
+@on(*SOME, Setting("cpu", ranks=4, hosts="1211"), Setting("gpu", "nccl", 4, hosts="1211"))
 def test_random_combinations_in_batches(setting):
     rng = np.random.default_rng([7, setting.ranks])
     jobs = []
