@@ -289,9 +289,10 @@ rowgemm_status rowgemm_power(rowgemm_matrix *a, double exponent);
 
 /* ---- Products ----
  * These read the options type, semiring, transpose-a, transpose-b, complement, reproducible,
- * partition, local-rows, memory and verify, and for each batch, in this order, part, no-diagonal,
- * drop, at-least, top-k with keep, power and normalize. `count` is at least 2, and `mask` may be
- * NULL. Operands are left unchanged. A result lives in backend memory, and is complete on return.
+ * algorithm, partition, local-rows, memory and verify, and for each batch, in this order, part,
+ * no-diagonal, drop, at-least, top-k with keep, power and normalize. `count` is at least 2, and
+ * `mask` may be NULL. Operands are left unchanged. A result lives in backend memory, and is
+ * complete on return.
  */
 
 /* Collective. c = a * b. */
@@ -380,6 +381,7 @@ typedef struct rowgemm_statistics {
     /* What was sent to prepare the product and in this run: operands that moved, requests and rows.
      * The first is this rank's own. The second is over all ranks, and alike on every rank. */
     int64_t bytes_sent, bytes_between_hosts;
+    const char *algorithm; /* "fetch" or "outer"; alike on every rank */
 } rowgemm_statistics;
 
 /* Local. Valid until the context's next product. */

@@ -155,13 +155,13 @@ static json_t *describe_statistics(void) {
         json_object_set_new(kernels, figures->kernels[i].name,
                             json_integer(figures->kernels[i].rows));
 #define FIGURE(name) #name, (json_int_t)figures->name
-    return json_pack("{sI sI sI sI sI sI sI sI sI sI sI sI sI ss? ss? sb sb so}", FIGURE(rows),
-                     FIGURE(cols), FIGURE(nnz), FIGURE(products), FIGURE(batches),
-                     FIGURE(rows_fetched), FIGURE(bytes_fetched), FIGURE(bytes_sent),
-                     FIGURE(bytes_between_hosts), FIGURE(peak_bytes), FIGURE(pool_peak_bytes),
-                     FIGURE(rows_projected), FIGURE(rows_recomputed), "type", figures->type,
-                     "partition", figures->partition, "reused", figures->reused, "values_unchecked",
-                     figures->values_unchecked, "kernels", kernels);
+    return json_pack(
+        "{sI sI sI sI sI sI sI sI sI sI sI sI sI ss? ss? ss? sb sb so}", FIGURE(rows), FIGURE(cols),
+        FIGURE(nnz), FIGURE(products), FIGURE(batches), FIGURE(rows_fetched), FIGURE(bytes_fetched),
+        FIGURE(bytes_sent), FIGURE(bytes_between_hosts), FIGURE(peak_bytes),
+        FIGURE(pool_peak_bytes), FIGURE(rows_projected), FIGURE(rows_recomputed), "type",
+        figures->type, "algorithm", figures->algorithm, "partition", figures->partition, "reused",
+        figures->reused, "values_unchecked", figures->values_unchecked, "kernels", kernels);
 }
 
 static void note_warning(void *unused, const char *message) {

@@ -94,13 +94,14 @@ static rg_status run(const rowgemm_product *product, rg_status status, rg_sink *
 
 /* The ranks have just agreed on a product that was prepared in this call. One that then fails meets
  * the others in their runs. */
-static rowgemm_status multiply(const rowgemm_product *product, bool just_prepared,
-                               rowgemm_matrix **c) {
+static rowgemm_status multiply(rowgemm_product *product, bool just_prepared, rowgemm_matrix **c) {
     rg_matrix result = {0};
     rg_status status = rg_handle_reserve(c);
     if (!just_prepared || status != RG_OK)
         status = agree_to_run(product, status);
     status = run(product, status, NULL, &result);
+    if (just_prepared && rg_falls_back_to_fetch(product, &status))
+        status = run(product, status, NULL, &result);
     if (status == RG_OK)
         status = rg_verify_kept(product, &result);
     status = rg_handle_fill(product->context, status, &result, c);

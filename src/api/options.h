@@ -23,6 +23,7 @@ struct rowgemm_options {
     /* From here on, ranks must have the same values. Above, only the first two, which are compared
      * when a context is made. */
     int partition; /* rows, nnz, flops */
+    int algorithm; /* rg_algorithm */
     int type;      /* rg_type */
     int semiring;  /* rg_semiring */
     bool transpose_a, transpose_b, complement, reproducible, verify;

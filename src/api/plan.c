@@ -51,6 +51,8 @@ rowgemm_status rowgemm_plan_create(int count, rowgemm_matrix *const operands[],
     if (status == RG_OK) {
         made->product = product;
         status = multiply(made, operands);
+        if (!made->kept && rg_falls_back_to_fetch(product, &status))
+            status = multiply(made, operands);
     }
     rowgemm_status outcome = rg_outcome(context, status);
     if (outcome != ROWGEMM_OK) {

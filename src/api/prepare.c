@@ -4,6 +4,7 @@
 #include "api/product.h"
 #include "core/memory.h"
 #include "dist/matrix/convert.h"
+#include "dist/multiply/outer.h"
 #include "dist/multiply/place.h"
 #include "dist/multiply/scaling.h"
 #include "gpu/gpu.h"
@@ -26,6 +27,7 @@ rg_status rg_chain_options_for(rowgemm_context *context, const rg_matrix *const 
         .transpose_last = options->transpose_b,
         .complement = options->complement,
         .reproducible = options->reproducible,
+        .algorithm = options->algorithm == RG_AUTO ? RG_EITHER : (rg_algorithm)options->algorithm,
         .progress = report_progress,
         .progress_context = context,
         .profiler = {rg_gpu_range_push, rg_gpu_range_pop},
@@ -118,28 +120,43 @@ static rg_status choose_how(rowgemm_product *product, rowgemm_matrix *const oper
     return RG_OK;
 }
 
+static rg_status place(rowgemm_product *product) {
+    rowgemm_context *context = product->context;
+    const rg_sent before = context->team.sent, *after = &context->team.sent;
+    RG_TRY(rg_chain_place(context->transport, product->matrices, product->count, &product->how,
+                          &product->chain));
+    product->chain->sent =
+        (rg_sent){after->bytes - before.bytes, after->between_nodes - before.between_nodes};
+    return RG_OK;
+}
+
 static rg_status prepare(rowgemm_product *product, rowgemm_matrix *const operands[],
                          rowgemm_matrix *mask, const rowgemm_options *options, rg_product_use use) {
     rowgemm_context *context = product->context;
     rg_team *team = &context->team;
-    rg_sent before = team->sent;
     rg_phase_begin(context, "prepare");
     double began = MPI_Wtime();
     team->failure_agreed = false;
     rg_status status = choose_how(product, operands, mask, options, use);
     if (status == RG_OK)
-        status = rg_chain_place(context->transport, product->matrices, product->count,
-                                &product->how, &product->chain);
+        status = place(product);
     else if (!team->failure_agreed)
         status = rg_refuse_placing(team, status);
-    if (status == RG_OK && product->chain) {
+    if (status == RG_OK)
         product->number = ++context->handles_made;
-        product->chain->sent = (rg_sent){team->sent.bytes - before.bytes,
-                                         team->sent.between_nodes - before.between_nodes};
-    }
     product->prepare_seconds = MPI_Wtime() - began;
     rg_phase_end();
     return status;
+}
+
+bool rg_falls_back_to_fetch(rowgemm_product *product, rg_status *status) {
+    const rg_outer *outer = product->chain->outer;
+    if (*status != RG_OVER_BUDGET || !outer || !outer->automatic)
+        return false;
+    rg_chain_release(product->chain);
+    product->how.algorithm = RG_FETCH;
+    *status = place(product);
+    return *status == RG_OK;
 }
 
 rowgemm_status rg_prepare(int count, rowgemm_matrix *const operands[], rowgemm_matrix *mask,

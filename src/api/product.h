@@ -52,6 +52,11 @@ rg_status rg_chain_options_for(rowgemm_context *context, const rg_matrix *const 
 void rg_product_begin(const rowgemm_product *product);
 rg_status rg_product_end(const rowgemm_product *product, rg_status status, const rg_run_stats *run);
 
+/* Collective, after a run of a product that was prepared in this call has ended with `status`. If
+ * it ran out of memory for outer products that nobody asked for, this places it for the fetch, and
+ * returns true for another run. If that fails, it sets `status`. */
+bool rg_falls_back_to_fetch(rowgemm_product *product, rg_status *status);
+
 /* Collective. Checks a result against product->matrices, if the options ask for that. */
 rg_status rg_verify_kept(const rowgemm_product *product, const rg_matrix *result);
 

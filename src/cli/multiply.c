@@ -128,13 +128,13 @@ const cli_command cli_multiply = {
     .min_operands = 2,
     .max_operands = INT_MAX,
     .library_options =
-        (const char *const[]){"complement", "transpose-a",  "transpose-b", "type",
-                              "semiring",   "drop",         "top-k",       "keep",
-                              "at-least",   "part",         "no-diagonal", "power",
-                              "normalize",  "reproducible", "verify",      "backend",
-                              "transport",  "partition",    "memory",      "device",
-                              "threads",    "timeout",      "format",      "binsparse-version",
-                              NULL},
+        (const char *const[]){
+            "complement",  "transpose-a", "transpose-b", "type",         "semiring",
+            "drop",        "top-k",       "keep",        "at-least",     "part",
+            "no-diagonal", "power",       "normalize",   "reproducible", "verify",
+            "backend",     "transport",   "partition",   "algorithm",    "memory",
+            "device",      "threads",     "timeout",     "format",       "binsparse-version",
+            NULL},
     .own_options =
         (const rowgemm_option[]){
             {"output", "FILE", "where the result goes; without it, the result is dropped"},

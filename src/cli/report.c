@@ -164,6 +164,7 @@ static void add_job(json_t *report, const cli_request *request, const rowgemm_co
     put_text(report, "fallback_reason", setup->fallback_reason);
     put_text(report, "transport", setup->transport);
     put_text(report, "transport_reason", setup->transport_reason);
+    put_text(report, "algorithm", statistics->algorithm);
     put_text(report, "partition", statistics->partition);
     put_text(report, "type", statistics->type);
     put_text(report, "semiring", statistics->semiring);

@@ -13,7 +13,7 @@ static const char *text(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));
 }
 
-static void print_machine(const json_t *report) {
+static void print_machine(const json_t *report, bool transposed) {
     const json_t *first = json_array_get(json_object_get(report, "per_rank"), 0);
     int ranks = (int)whole(report, "ranks");
     int threads = (int)whole(first, "threads");
@@ -34,6 +34,8 @@ static void print_machine(const json_t *report) {
     if (whole(report, "bytes_between_hosts") > 0)
         printf("; %s between hosts", cli_bytes(whole(report, "bytes_between_hosts")).text);
     printf("\n");
+    if (transposed)
+        printf("algorithm  %s\n", text(report, "algorithm"));
     printf("partition  %s, busiest rank at %.2f times the mean\n", text(report, "partition"),
            real(report, "imbalance"));
 }
@@ -70,7 +72,7 @@ void cli_print_summary(const cli_request *request, const json_t *report) {
     printf("result     %s x %s, %s entries, %s, %s\n", cli_number(whole(report, "rows")).text,
            cli_number(whole(report, "cols")).text, cli_number(whole(report, "nnz")).text,
            text(report, "type"), text(report, "semiring"));
-    print_machine(report);
+    print_machine(report, cli_switch(request, "transpose-a"));
 
     size_t runs = json_array_size(json_object_get(report, "repeat_seconds"));
     printf("multiply   %s", cli_seconds(real(report, "multiply_seconds")).text);

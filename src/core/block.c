@@ -38,6 +38,22 @@ rg_status rg_csr_view(rg_backend *backend, const rg_csr *block, int64_t first, i
     return RG_OK;
 }
 
+rg_status rg_csr_copy_rows(rg_backend *home, rg_type type, rg_backend *from_home,
+                           const rg_csr *from, int64_t first, int64_t rows, rg_csr *copy) {
+    size_t size = rg_type_bytes(type);
+    rg_csr view;
+    int64_t entry = 0;
+    RG_TRY(rg_csr_view(from_home, from, first, rows, &view, &entry));
+    *copy = (rg_csr){rows, from->cols, .nnz = view.nnz};
+    RG_TRY(rg_csr_alloc(home, type, copy, "a copy of some rows"));
+    RG_TRY(rg_copy(home, copy->offsets, from_home, view.offsets, rows + 1, sizeof(int64_t)));
+    RG_TRY(home->rows->shift(home, copy->offsets, copy->offsets, rows + 1, -entry));
+    RG_TRY(
+        rg_copy(home, copy->columns, from_home, from->columns + entry, view.nnz, sizeof(int32_t)));
+    return rg_copy(home, copy->values, from_home, rg_item(from->values, entry, size), view.nnz,
+                   size);
+}
+
 rg_status rg_csr_join(rg_backend *backend, rg_type type, const rg_csr *blocks, int64_t count,
                       rg_csr *joined) {
     size_t size = rg_type_bytes(type);

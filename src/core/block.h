@@ -18,6 +18,10 @@ void rg_csr_release(rg_backend *backend, rg_csr *csr);
 rg_status rg_csr_view(rg_backend *backend, const rg_csr *block, int64_t first, int64_t rows,
                       rg_csr *view, int64_t *first_entry);
 
+/* Allocates `copy` in `home`, even on failure, and copies some rows of a block that is no view. */
+rg_status rg_csr_copy_rows(rg_backend *home, rg_type type, rg_backend *from_home,
+                           const rg_csr *from, int64_t first, int64_t rows, rg_csr *copy);
+
 /* Allocates `joined`, even on failure, and copies the blocks into it, one below the other. */
 rg_status rg_csr_join(rg_backend *backend, rg_type type, const rg_csr *blocks, int64_t count,
                       rg_csr *joined);

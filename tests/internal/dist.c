@@ -28,8 +28,9 @@ static void sweep(int first_seed, int seeds) {
         refused++;
     }
     if (rig.team.rank == 0)
-        printf("{\"batched\": %d, \"reused\": %d, \"refused\": %d, \"on_host\": %d}\n", batched,
-               reused, refused, attempt.placed_on_host);
+        printf(
+            "{\"batched\": %d, \"reused\": %d, \"refused\": %d, \"on_host\": %d, \"outer\": %d}\n",
+            batched, reused, refused, attempt.placed_on_host, attempt.outer);
 }
 
 static void fail_allocation(int which) {

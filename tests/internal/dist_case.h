@@ -37,11 +37,19 @@ static void randomise_values(dense *m) {
             m->at[i][j] = m->at[i][j] > 0 ? 1 + below(9) : 0;
 }
 
+/* RIG_ALGORITHM=outer or auto makes every job one with a transposed first operand. */
+static rg_algorithm algorithm_to_test(void) {
+    const char *name = getenv("RIG_ALGORITHM");
+    return !name ? RG_FETCH : strcmp(name, "outer") == 0 ? RG_OUTER : RG_EITHER;
+}
+
 /* Scattered, banded, or heavy in its first rows. */
 static void randomise(dense *m, int rows, int cols) {
     int percent = (int[]){0, 1, 3, 10, 10, 25, 25, 60}[below(8)];
     int band = one_in(3) ? 1 + below(12) : MOST_SIDE;
     int heavy = one_in(4) ? rows / 5 : 0;
+    if (algorithm_to_test() == RG_EITHER) /* with fewer entries there is no choice to make */
+        heavy = rows;
     m->rows = rows;
     m->cols = cols;
     for (int i = 0; i < rows; i++)
@@ -65,6 +73,12 @@ static void make_operands(test_case *c) {
     bool square = one_in(3);
     for (int i = 0; i <= c->count; i++)
         sides[i] = square && i > 0 ? sides[0] : one_in(8) ? below(4) : 20 + below(MOST_SIDE - 20);
+    if (c->options.algorithm == RG_EITHER && !square) {
+        sides[0] = one_in(2) ? 4 + below(8) : sides[0];
+        sides[1] = sides[2] = MOST_SIDE;
+    }
+    if (c->options.algorithm == RG_OUTER && c->count == 3 && one_in(2)) /* like P^T * A * P */
+        sides[2] = sides[1];
     for (int i = 0; i < c->count; i++) {
         c->same_as[i] = square && one_in(2) ? 0 : i;
         randomise(&c->operands[i], sides[i], sides[i + 1]);
@@ -92,7 +106,8 @@ static void make_case(test_case *c, int seed, bool takes_masks) {
     c->options = (rg_chain_options){.type = RG_F64};
     c->options.partition = (rg_partition)below(RG_PARTITION_LOCAL_ROWS + 1);
     c->options.for_plan = c->ending == PLAN;
-    c->options.transpose_first = one_in(4);
+    c->options.algorithm = algorithm_to_test();
+    c->options.transpose_first = one_in(4) || c->options.algorithm != RG_FETCH;
     c->options.transpose_last = one_in(4);
     c->options.complement = c->masked && one_in(2);
     c->options.finishing.pruning.drop = one_in(6);

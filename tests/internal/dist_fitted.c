@@ -32,8 +32,9 @@ int main(int argc, char **argv) {
         refused += !ran;
     }
     if (rig.team.rank == 0)
-        printf("{\"batched\": %d, \"reused\": %d, \"refused\": %d, \"on_host\": %d}\n", batched,
-               reused, refused, attempt.placed_on_host);
+        printf(
+            "{\"batched\": %d, \"reused\": %d, \"refused\": %d, \"on_host\": %d, \"outer\": %d}\n",
+            batched, reused, refused, attempt.placed_on_host, attempt.outer);
     rig_close();
     return 0;
 }

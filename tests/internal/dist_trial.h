@@ -99,6 +99,7 @@ typedef struct trial {
     checker check;
     rg_run_stats stats;
     int placed_on_host; /* how many jobs were */
+    int outer;          /* and how many took outer products */
 } trial;
 
 static rg_status make_matrices(trial *t) {
@@ -173,6 +174,7 @@ static rg_status place_operands(trial *t) {
     }
     REQUIRE(t->chain);
     t->placed_on_host += t->chain->placing != rig.transport;
+    t->outer += t->chain->outer != NULL;
     REQUIRE(c->options.partition != RG_PARTITION_LOCAL_ROWS ||
             t->chain->operands[0].matrix.block.rows == c->options.local_rows);
     return RG_OK;

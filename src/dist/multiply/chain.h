@@ -8,6 +8,9 @@
 #include "dist/multiply/operand.h"
 #include "dist/multiply/partition.h"
 
+/* For a transposed first operand; see outer.h. */
+typedef enum rg_algorithm { RG_FETCH, RG_OUTER, RG_EITHER } rg_algorithm;
+
 typedef struct rg_chain_options {
     rg_type type;
     rg_semiring semiring;
@@ -19,6 +22,11 @@ typedef struct rg_chain_options {
     bool reproducible;
     int64_t local_rows; /* for RG_PARTITION_LOCAL_ROWS */
     bool for_plan;      /* so the way that each entry takes is recorded */
+
+    rg_algorithm algorithm;
+    /* These two mark the chains that outer products place for themselves. */
+    rg_matrix *naming;
+    bool sums_partial_rows;
 
     /* May be NULL. Called after each batch or long pass, with the part of this rank's rows that is
      * done. */
@@ -33,6 +41,7 @@ typedef struct rg_step {
     rg_column_union columns; /* numbers the result's, if b is wide */
     int64_t cols;            /* of the result's block */
     int later;               /* how many steps follow */
+    rg_semiring semiring;
 } rg_step;
 
 typedef struct rg_chain {
@@ -50,6 +59,8 @@ typedef struct rg_chain {
     rg_operand *operands; /* `count` of them, and then the mask */
     rg_operand *mask;     /* NULL without one */
     rg_step *steps;       /* count - 1 of them */
+
+    struct rg_outer *outer; /* NULL unless the first step sums outer products */
 } rg_chain;
 
 #endif

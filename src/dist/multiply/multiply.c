@@ -8,6 +8,7 @@
 #include "core/block.h"
 #include "dist/multiply/batch.h"
 #include "dist/multiply/cutter.h"
+#include "dist/multiply/outer.h"
 
 static rg_status deliver(rg_range *range);
 static rg_status pass_on(rg_range *range, rg_range *next, rg_csr *used_up);
@@ -81,8 +82,13 @@ done:
     return status;
 }
 
+rg_status rg_multiply_rows(rg_run *run, rg_csr *a, int64_t first_row) {
+    return multiply_step(run, run->chain->steps, a, first_row);
+}
+
 rg_status rg_multiply_steps(rg_run *run) {
-    return multiply_step(run, run->chain->steps, &run->chain->operands[0].matrix.block, 0);
+    return run->chain->outer ? rg_outer_steps(run)
+                             : rg_multiply_rows(run, &run->chain->operands[0].matrix.block, 0);
 }
 
 rg_status rg_multiply(rg_chain *chain, rg_sink *sink, rg_matrix *result, rg_run_stats *stats) {

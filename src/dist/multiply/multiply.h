@@ -12,4 +12,7 @@ rg_status rg_multiply(rg_chain *chain, rg_sink *sink, rg_matrix *result, rg_run_
 /* Collective. The steps alone, within an open run. */
 rg_status rg_multiply_steps(rg_run *run);
 
+/* Collective. Likewise with `a` in place of the first operand's rows from first_row on. */
+rg_status rg_multiply_rows(rg_run *run, rg_csr *a, int64_t first_row);
+
 #endif

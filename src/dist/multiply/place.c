@@ -1,6 +1,7 @@
 #include "dist/multiply/place.h"
 
 #include "core/memory.h"
+#include "dist/multiply/outer.h"
 #include "dist/multiply/wide.h"
 
 #include <inttypes.h>
@@ -15,19 +16,17 @@ typedef struct shape {
     const char *note;
 } shape;
 
-static shape shape_of(const rg_chain *chain, const rg_matrix *const *sources, int index) {
-    const rg_matrix *matrix = sources[index];
-    return chain->operands[index].transposed
-               ? (shape){matrix->cols, matrix->rows, " once transposed"}
-               : (shape){matrix->rows, matrix->cols, ""};
+static shape shape_of(const rg_matrix *matrix, bool transposed) {
+    return transposed ? (shape){matrix->cols, matrix->rows, " once transposed"}
+                      : (shape){matrix->rows, matrix->cols, ""};
 }
 
-static rg_status check_operands(rg_chain *chain, const rg_matrix *const *sources) {
-    const rg_chain_options *options = &chain->options;
+rg_status rg_chain_check(const rg_backend *backend, const rg_matrix *const *operands, int count,
+                         const rg_chain_options *options) {
     const rg_matrix *mask = options->mask;
-    for (int i = 1; i < chain->count; i++) {
-        shape left = shape_of(chain, sources, i - 1);
-        shape right = shape_of(chain, sources, i);
+    for (int i = 1; i < count; i++) {
+        shape left = shape_of(operands[i - 1], i == 1 && options->transpose_first);
+        shape right = shape_of(operands[i], i == count - 1 && options->transpose_last);
         if (left.cols != right.rows)
             return rg_fail(RG_BAD_INPUT,
                            "the shapes do not match: operand %d is %" PRId64 " x %" PRId64
@@ -35,15 +34,15 @@ static rg_status check_operands(rg_chain *chain, const rg_matrix *const *sources
                            i, left.rows, left.cols, left.note, i + 1, right.rows, right.cols,
                            right.note);
     }
-    chain->rows = shape_of(chain, sources, 0).rows;
-    chain->cols = shape_of(chain, sources, chain->count - 1).cols;
-    if (mask && (mask->rows != chain->rows || mask->cols != chain->cols))
+    int64_t rows = shape_of(operands[0], options->transpose_first).rows;
+    int64_t cols = shape_of(operands[count - 1], options->transpose_last).cols;
+    if (mask && (mask->rows != rows || mask->cols != cols))
         return rg_fail(RG_BAD_INPUT,
                        "the shapes do not match: the mask is %" PRId64 " x %" PRId64
                        " and the product is %" PRId64 " x %" PRId64,
-                       mask->rows, mask->cols, chain->rows, chain->cols);
+                       mask->rows, mask->cols, rows, cols);
     RG_TRY(rg_check_semiring(options->semiring, options->type));
-    const rg_kernel_ops *kernel = chain->backend->kernel;
+    const rg_kernel_ops *kernel = backend->kernel;
     return kernel->accepts
                ? kernel->accepts(options->type, options->semiring, mask, options->reproducible)
                : RG_OK;
@@ -230,19 +229,24 @@ static rg_status place(void *argument, rg_transport *work) {
     chain->operands[0].transposed = chain->options.transpose_first;
     chain->operands[count - 1].transposed = chain->options.transpose_last;
     chain->mask = chain->options.mask ? &chain->operands[count] : NULL;
-    RG_TRY(check_operands(chain, sources));
+    RG_TRY(rg_chain_check(chain->backend, sources, count, &chain->options));
+    chain->rows = shape_of(sources[0], chain->options.transpose_first).rows;
+    chain->cols = shape_of(sources[count - 1], chain->options.transpose_last).cols;
 
-    bool shrinks = rg_inner_dimension_shrinks(chain, sources);
-    RG_TRY(convert_operands(chain, sources, shrinks));
+    /* Partial rows are not there yet to be renumbered, and L is no other operand's transpose. */
+    bool shrinks = !(chain->options.sums_partial_rows && count == 3) &&
+                   rg_inner_dimension_shrinks(chain, sources);
+    bool makes_l = chain->options.naming;
+    RG_TRY(convert_operands(chain, sources, shrinks || (makes_l && chain->options.transpose_last)));
     if (shrinks)
         RG_TRY(rg_shrink_inner_dimension(chain));
-    RG_TRY(distribute(chain));
+    RG_TRY(makes_l ? rg_outer_distribute(chain) : distribute(chain));
     if (chain->mask)
         RG_TRY(align_mask(chain, sources[0]));
     for (int i = 0; i < count - 1; i++) {
         const rg_matrix *b = rg_operand_matrix(&chain->operands[i + 1]);
-        chain->steps[i] =
-            (rg_step){&chain->operands[i + 1].matrix, .cols = b->cols, .later = count - 2 - i};
+        chain->steps[i] = (rg_step){&chain->operands[i + 1].matrix, .cols = b->cols,
+                                    .later = count - 2 - i, .semiring = chain->options.semiring};
         if (b->global_columns)
             RG_TRY(rg_number_step_columns(chain, i));
     }
@@ -252,6 +256,8 @@ static rg_status place(void *argument, rg_transport *work) {
 rg_status rg_chain_place(rg_transport *transport, const rg_matrix *const *operands, int count,
                          const rg_chain_options *options, rg_chain **chain) {
     rg_team *team = transport->team;
+    if (options->algorithm != RG_FETCH)
+        return rg_outer_place(transport, operands, count, options, chain);
     if (rg_host_alloc(1, sizeof **chain, chain, "a chain") != RG_OK)
         return rg_refuse_placing(team, RG_NO_MEMORY);
     **chain = (rg_chain){team, transport->backend, transport, .options = *options, .count = count};
@@ -269,6 +275,7 @@ void rg_chain_release(rg_chain *chain) {
     if (!chain)
         return;
     release_operands(chain);
+    rg_outer_release(chain->outer);
     if (chain->host_transport)
         chain->host_transport->close(chain->host_transport);
     free(chain);

@@ -3,6 +3,7 @@
 #include "core/block.h"
 #include "dist/multiply/cutter.h"
 #include "dist/multiply/multiply.h"
+#include "dist/multiply/outer.h"
 #include "dist/multiply/refresh.h"
 
 #include <stdlib.h>
@@ -14,15 +15,32 @@ typedef struct kept_step {
 } kept_step;
 
 struct rg_plan {
-    rg_run run;             /* here, because the ranges point into it */
-    uint64_t *fingerprints; /* of the planned operands */
-    kept_step *steps;       /* NULL if every call multiplies in full */
+    rg_chain *chain, *partial; /* the second makes the partial rows of outer products, or is NULL */
+    rg_run run;                /* here, because the ranges point into it */
+    uint64_t *fingerprints;    /* of the planned operands */
+    kept_step *steps;          /* NULL if every call multiplies in full */
     int step_count;
     rg_matrix result;
 };
 
-static const rg_csr *left_of(const rg_plan *plan, int index) {
-    return index == 0 ? &plan->run.chain->operands[0].matrix.block : &plan->steps[index - 1].c;
+/* The steps of `partial` come first. */
+static int partial_steps(const rg_plan *plan) {
+    return plan->partial ? plan->partial->count - 1 : 0;
+}
+
+/* Of the operands that the caller gives. */
+static int operand_count(const rg_plan *plan) {
+    return (int)rg_most(plan->chain->count, partial_steps(plan) + 1);
+}
+
+/* Turns the run to the chain that has a step, and returns that with its left operand. */
+static const rg_step *enter_step(rg_plan *plan, int index, const rg_csr **a) {
+    int before = partial_steps(plan), place = index < before ? index : index - before;
+    rg_chain *chain = plan->run.chain = index < before ? plan->partial : plan->chain;
+    if (index == before && before > 0)
+        rg_outer_lend(chain, &plan->steps[index - 1].c);
+    *a = place == 0 ? &chain->operands[0].matrix.block : &plan->steps[index - 1].c;
+    return &chain->steps[place];
 }
 
 static void release_steps(rg_plan *plan) {
@@ -48,10 +66,11 @@ static rg_status keep_step(rg_plan *plan, int64_t *over_budget) {
     int index = plan->step_count++;
     rg_range *range = &plan->steps[index].range;
     rg_csr *c = &plan->steps[index].c;
-    const rg_csr *a = left_of(plan, index);
+    const rg_csr *a = NULL;
+    const rg_step *step = enter_step(plan, index, &a);
     int64_t bytes = rg_memory_available(run->backend) / RG_PARTS_FOR_ONE_RANGE;
     rg_fetch_budget budget = {.own = bytes, .serving = bytes};
-    *range = (rg_range){run, &run->chain->steps[index], .alone = true, .repeated = true};
+    *range = (rg_range){run, step, .alone = true, .repeated = true};
     rg_status status = rg_range_plan(range, a, 0, a->rows, &budget);
     if ((*over_budget = budget.exceeded))
         return RG_OK;
@@ -70,7 +89,7 @@ static rg_status keep_step(rg_plan *plan, int64_t *over_budget) {
 /* Leaves plan->steps NULL unless every step can be held whole. */
 static rg_status keep_steps(rg_plan *plan) {
     rg_run *run = &plan->run;
-    int count = run->chain->count - 1;
+    int count = partial_steps(plan) + plan->chain->count - 1;
     if (run->backend->kernel->counts_products || rg_run_prunes(run))
         return RG_OK;
     RG_TRY(rg_host_alloc_zeroed(count, sizeof *plan->steps, &plan->steps, "a plan"));
@@ -82,18 +101,22 @@ static rg_status keep_steps(rg_plan *plan) {
         return rg_run_deliver(run, &plan->steps[count - 1].c, 0);
     }
     release_steps(plan);
+    run->chain = plan->chain;
     run->stats.products = 0;
     run->stats.fetched = (rg_traffic){0};
     return RG_OK;
 }
 
 static rg_status multiply_first(rg_plan *plan, const rg_matrix *const *operands) {
-    rg_chain *chain = plan->run.chain;
-    RG_TRY(rg_host_alloc(chain->count, sizeof(uint64_t), &plan->fingerprints, "a plan"));
-    for (int i = 0; i < chain->count; i++)
+    rg_chain *chain = plan->chain = plan->run.chain;
+    plan->partial = chain->outer ? chain->outer->partial : NULL;
+    RG_TRY(rg_host_alloc(operand_count(plan), sizeof(uint64_t), &plan->fingerprints, "a plan"));
+    for (int i = 0; i < operand_count(plan); i++)
         RG_TRY(rg_matrix_fingerprint(operands[i], &plan->fingerprints[i]));
     if (chain->mask && !chain->mask->owned)
         RG_TRY(rg_operand_copy(chain->mask, chain->backend));
+    if (plan->partial)
+        RG_TRY(rg_chain_settle_routes(plan->partial));
     RG_TRY(rg_chain_settle_routes(chain));
     RG_TRY(keep_steps(plan));
     if (!plan->steps)
@@ -102,7 +125,7 @@ static rg_status multiply_first(rg_plan *plan, const rg_matrix *const *operands)
 }
 
 static rg_status check_patterns(const rg_plan *plan, const rg_matrix *const *operands) {
-    for (int i = 0; i < plan->run.chain->count; i++) {
+    for (int i = 0; i < operand_count(plan); i++) {
         uint64_t fingerprint = 0;
         if (operands[i]->block.offsets == plan->result.block.offsets)
             return rg_fail(RG_BAD_INPUT,
@@ -124,15 +147,20 @@ static rg_status multiply_again(rg_plan *plan, const rg_matrix *const *operands)
                  RG_PHASE_COUNT); /* the wait for ranks that made the call later is not its time */
     RG_TRY(rg_agree(run->team, status));
     rg_run_enter(run, RG_PHASE_PACK);
+    if (plan->partial)
+        RG_TRY(rg_chain_refresh(plan->partial, operands));
     RG_TRY(rg_chain_refresh(run->chain, operands));
     if (!plan->steps) {
         rg_matrix_release(&plan->result);
         RG_TRY(rg_multiply_steps(run));
         return rg_run_result(run, &plan->result);
     }
-    for (int i = 0; i < plan->step_count; i++)
-        RG_TRY(rg_range_refill(&plan->steps[i].range, left_of(plan, i),
+    for (int i = 0; i < plan->step_count; i++) {
+        const rg_csr *a = NULL;
+        enter_step(plan, i, &a);
+        RG_TRY(rg_range_refill(&plan->steps[i].range, a,
                                i + 1 < plan->step_count ? &plan->steps[i].c : &plan->result.block));
+    }
     RG_TRY(rg_run_finish(run, 0, &plan->result.block));
     run->stats.reused = true;
     run->stats.nnz = plan->result.block.nnz;

@@ -19,7 +19,7 @@ static rg_status bind(rg_range *range) {
                         .row_class = needs->row_class,
                         .wanted_class = RG_INTERIOR,
                         .type = chain->options.type,
-                        .semiring = chain->options.semiring,
+                        .semiring = step->semiring,
                         .reproducible = chain->options.reproducible,
                         .pruning = rg_kernel_pruning(&chain->options.finishing, step->later == 0)};
     if (chain->mask && step->later == 0) {
@@ -75,6 +75,13 @@ rg_status rg_range_plan(rg_range *range, const rg_csr *a, int64_t first, int64_t
     return bind(range);
 }
 
+/* Summing partial rows multiplies only by units. */
+static void count_products(const rg_range *range) {
+    const rg_chain *chain = range->run->chain;
+    if (!chain->outer || range->step > chain->steps)
+        range->run->stats.products += range->local.products;
+}
+
 /* A count needs no values, so they can be sent while the boundary rows are counted. That second
  * start makes the ranks wait for each other's interior counts, so it pays only if those are short.
  */
@@ -90,7 +97,7 @@ rg_status rg_range_count(rg_range *range) {
         RG_TRY(rg_fetch_start(fetch, RG_VALUES));
     RG_TRY(rg_local_count(local, RG_BOUNDARY));
     RG_TRY(rg_local_total(local));
-    range->run->stats.products += local->products;
+    count_products(range);
     return RG_OK;
 }
 
@@ -101,7 +108,7 @@ rg_status rg_range_fill(rg_range *range, int64_t first, bool columns_known, rg_c
 }
 
 rg_status rg_range_refill(rg_range *range, const rg_csr *a, rg_csr *c) {
-    range->run->stats.products += range->local.products;
+    count_products(range);
     if (range->local.type == RG_BOOL)
         return RG_OK;
     range->fetch.needs.a = *a;

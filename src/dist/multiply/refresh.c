@@ -86,7 +86,7 @@ static rg_status refresh(rg_chain *chain, rg_operand *operand, const rg_matrix *
 }
 
 rg_status rg_chain_refresh(rg_chain *chain, const rg_matrix *const *operands) {
-    for (int i = 0; i < chain->count; i++) {
+    for (int i = chain->outer ? 2 : 0; i < chain->count; i++) { /* those two are not the caller's */
         rg_operand *operand = &chain->operands[i];
         if (operand->twin && operands[i] == operands[operand->twin - chain->operands])
             rg_operand_borrow(operand, &operand->twin->matrix);

@@ -1,0 +1,48 @@
+/* A^T * B by outer products, so that neither operand leaves its rank.
+ *
+ * Each rank multiplies the transpose of its block of A by its block of B. That gives it a *partial
+ * row* for each column of A that it uses, and row i of C is the sum of those for column i. With all
+ * ranks' partial rows one below the other as a matrix Q, that sum is a product too:
+ *
+ *     Q = L * B    L is the ranks' transposed blocks, so each names only its own rows of B
+ *     C = S * Q    S has a unit at (i, q) if partial row q belongs to row i
+ *
+ * Each line is an ordinary chain. The second is the one that callers hold: its fetch is the
+ * exchange of partial rows, and it takes the mask, the finishing and any further operands. */
+#ifndef RG_DIST_MULTIPLY_OUTER_H
+#define RG_DIST_MULTIPLY_OUTER_H
+
+#include "dist/multiply/run.h"
+
+typedef struct rg_outer {
+    rg_chain *partial;    /* L * B or, for P^T * A * P, L * A * P */
+    rg_operand selection; /* S */
+    rg_matrix stand_in;   /* Q without its block, which only a run has */
+    int64_t *names; /* on the host: the row of C that each of this rank's partial rows is for */
+    bool automatic; /* the caller did not ask for it */
+} rg_outer;
+
+/* ---- outer_place.c ---- */
+
+/* As rg_chain_place, for options that ask for outer products or leave the choice open. */
+rg_status rg_outer_place(rg_transport *transport, const rg_matrix *const *operands, int count,
+                         const rg_chain_options *options, rg_chain **chain);
+
+/* Accepts NULL. */
+void rg_outer_release(rg_outer *outer);
+
+/* ---- outer_blocks.c ---- */
+
+/* Collective; a step of placing the chain that makes Q. Cuts A and B alike, makes the first operand
+ * L, and makes *options.naming the pattern of S^T. */
+rg_status rg_outer_distribute(rg_chain *chain);
+
+/* ---- outer_run.c ---- */
+
+/* Collective. As rg_multiply_steps. */
+rg_status rg_outer_steps(rg_run *run);
+
+/* Lends the chain this rank's block of Q. */
+void rg_outer_lend(rg_chain *chain, const rg_csr *partial_rows);
+
+#endif
