@@ -13,12 +13,13 @@ typedef struct row_view {
 
 RG_INLINE row_view view_of(rg_type type, const rg_sieve *sieve, const rg_csr *c, int64_t index) {
     const int64_t begin = c->offsets[index];
-    row_view row = {sieve,
-                    index,
-                    rg_doubled_diagonal(&sieve->rules, index),
-                    c->offsets[index + 1] - begin,
-                    c->columns + begin,
-                    rg_item(c->values, begin, rg_value_bytes(type))};
+    row_view row = {
+        sieve,
+        index,
+        rg_doubled_diagonal(&sieve->rules, index),
+        c->offsets[index + 1] - begin,
+        c->columns + begin,
+        type == RG_BOOL ? NULL : (const char *)c->values + (size_t)begin * rg_value_bytes(type)};
     while (row.length > 0 && row.columns[row.length - 1] == RG_NO_COLUMN)
         row.length--;
     return row;

@@ -34,7 +34,9 @@ rg_status rg_vector_span(rg_transport *transport, const rg_matrix *vector, int64
         rg_alloc(transport->backend, end - first, rg_type_bytes(vector->type), values, WHAT);
     if (status == RG_OK)
         status = rg_host_alloc(2 * (int64_t)team->size, sizeof *spans, &spans, WHAT);
-    RG_CHECK(rg_agree(team, status));
+    status = rg_agree(team, status);
+    if (status != RG_OK || !spans)
+        goto done;
     RG_CHECK(rg_team_allgather(team, mine, 2, spans));
     for (int64_t peer = 0; peer < team->size && status == RG_OK; peer++) {
         status = move_span(transport, vector, (int)peer, team->rank, mine, *values, &exchange);
@@ -107,7 +109,9 @@ rg_status rg_vector_entries(rg_transport *transport, const rg_matrix *vector, co
     rg_status status = rg_alloc(backend, count, size, values, WHAT);
     if (status == RG_OK)
         status = list_requests(transport, &vector->layout, rows, count, &work);
-    RG_CHECK(rg_agree(transport->team, status));
+    status = rg_agree(transport->team, status);
+    if (status != RG_OK || !work.asked)
+        goto done;
     RG_CHECK(rg_team_alltoall(transport->team, work.wanted, 1, work.asked));
     status = allocate_answers(transport, size, &work);
     status = swap_parts(transport, status, (char *)work.own, work.wanted, (char *)work.others,
