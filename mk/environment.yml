@@ -12,5 +12,7 @@ dependencies:
   - hdf5 >=1.10 nompi*
   - jansson
   - zlib
+  - libarchive
+  - libmatio
   - cmocka
   - python >=3.10

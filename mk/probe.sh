@@ -129,6 +129,19 @@ require_library() {
     fi
 }
 
+# optional_library LABEL WHAT_IS_LOST NAME ...: the setting NAME is auto, 1 to insist, or 0.
+optional_library() {
+    why="$3=0"
+    if [[ ${!3} != 0 ]] && find_library "${@:3}"; then
+        report "$1" "$version in $header_folder"
+        assign "HAVE_$3" 1
+    elif [[ ${!3} == 1 ]]; then
+        refuse "$1" "$3=1, but $why"
+    else
+        report "$1" "off, so $2 are not read: $why"
+    fi
+}
+
 find_mpi() {
     mpicc=${MPICC:-$(PATH=${MPI_HOME:+$MPI_HOME/bin:}$PATH${CONDA_PREFIX:+:$CONDA_PREFIX/bin} command -v mpicc)}
     if [[ -z $mpicc ]] || ! read_header mpi.h ""; then
@@ -163,6 +176,11 @@ if find_mpi; then
         "H5_VERS_MAJOR H5_VERS_MINOR H5_VERS_RELEASE" "$(prefix_of "$(command -v h5cc h5pcc | head -n 1)")"
     require_library Jansson JANSSON jansson.h jansson jansson 2.11 JANSSON_VERSION
     require_library zlib ZLIB zlib.h z zlib 1.2.7 ZLIB_VERSION
+    optional_library libarchive ".npz, tar, zip, xz, bzip2 and zstd files" \
+        LIBARCHIVE archive.h archive libarchive 3.3.3 ARCHIVE_VERSION_ONLY_STRING
+    # Without pkg-config, whose flags could name another HDF5 than ours.
+    optional_library matio "MATLAB files before 7.3" MATIO matio.h matio "" 1.5.17 \
+        "MATIO_MAJOR_VERSION MATIO_MINOR_VERSION MATIO_RELEASE_LEVEL"
     assign HOST_VERSIONS "$versions"
     versions=
     find_cuda

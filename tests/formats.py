@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import h5py
@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from harness import Job, Status, fail_with, run
-from launch import ROOT, Setting
+from launch import ROOT, Setting, has_component
 from matrices import row_of_each_entry
 
 ONE_AND_THREE = (Setting(ranks=1), Setting(ranks=3))
@@ -28,6 +28,13 @@ class Case:
     expected: Any
     limits: dict = field(default_factory=dict)
     options: dict = field(default_factory=dict)
+    warning: Any = None  # a part of the one warning that it must give, or "" for no warning
+
+
+def needs(*libraries):
+    for name in libraries:
+        if not has_component(name):
+            pytest.skip(f"this build lacks {name}")
 
 
 def difference(found, expected):
@@ -46,6 +53,9 @@ def problem_with(case, result):
     if sp.issparse(case.expected):
         if result.status != Status.OK:
             return result.message
+        warned = [case.warning in text for text in result.warnings if case.warning is not None]
+        if warned != [True] * bool(case.warning):
+            return f"the warnings are {result.warnings}"
         return difference(result.matrix, case.expected)
     parts = [str(case.name).split(":/")[0], *case.expected]
     if result.status != Status.BAD_INPUT or not all(part in result.message for part in parts):
@@ -71,7 +81,7 @@ def preloading(name, folder):
 
 
 def also_tiny(cases):
-    return [*cases, *(Case(case.name, case.expected, TINY_LIMITS) for case in cases)]
+    return [*cases, *(replace(case, limits=TINY_LIMITS) for case in cases)]
 
 
 def csr(rows, dtype=np.float64):

@@ -306,7 +306,7 @@ def test_bad_files_are_refused_with_the_dataset_and_the_cause(setting, tmp_path)
         binsparse(["iso"], values_type="iso[float64]"),
         binsparse(["square"], structure="symmetric_lower"),
         binsparse(['structure "banded"'], structure="banded"),
-        binsparse(["both triangles"], stored=csr([[1, 2], [2, 1]]), structure="symmetric_lower"),
+        binsparse(["both triangles"], stored=csr([[1, 2], [3, 1]]), structure="symmetric_lower"),
         binsparse(["fill_value"], fill=True, arrays={"fill_value": [1.0]}),
         Case(save_group(next(files), "/m", SQUARE, {"shape": [2, 2]}), ["rows or by columns"]),
         Case(save_group(next(files), "/m", A, {"shape": [3, 4.5]}), ['"shape"']),

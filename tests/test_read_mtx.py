@@ -1,11 +1,9 @@
 """Reading Matrix Market."""
 
-import bz2
 import gzip
-import io
 import os
-import tarfile
 import threading
+from dataclasses import replace
 
 import numpy as np
 import scipy.io
@@ -137,13 +135,30 @@ def test_a_pipe_is_read(setting, tmp_path):
     check_reads(setting, [Case(pipe, MATRIX)])
 
 
-def archive(mode):
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode=mode) as tar:
-        member = tarfile.TarInfo("a/a.mtx")
-        member.size = len(CLEAN)
-        tar.addfile(member, io.BytesIO(CLEAN.encode()))
-    return packed.getvalue()
+@on(*ONE_AND_THREE)
+def test_common_slips_are_read_with_a_warning(setting, tmp_path):
+    def case(words, body, rows, warning, dtype=np.float64):
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.mtx"
+        path.write_text(banner(words) + body.replace(";", "\n"))
+        return Case(path, csr(rows, dtype), options={"threads": 3}, warning=warning)
+
+    _, both, real = None, "both triangles", "read as real"
+    long = [[float(i - 9000) for i in range(20_000)] + [0.5]]
+    cases = [
+        case("coordinate float general", "1 1 1;1 1 2.5", [[2.5]], ""),
+        case("coordinate integer general", "1 3 3;1 1 -7;1 2 2.5;1 3 4", [[-7, 2.5, 4]], real),
+        case("coordinate unsigned-integer general", "1 2 2;1 1 inf;1 2 3", [[np.inf, 3]], real),
+        case("array integer skew-symmetric", "2 2;0.5", [[_, -0.5], [0.5, _]], real),
+        case("coordinate real symmetric", "2 2 3;1 2 5;2 1 5;1 1 1", [[1, 5], [5, _]], both),
+        case("coordinate real skew-symmetric", "2 2 2;1 2 5;2 1 -5", [[_, 5], [-5, _]], both),
+        case(
+            "coordinate complex hermitian", "2 2 2;1 2 5 0;2 1 5 0", [[_, 5], [5, _]], both, complex
+        ),
+        case("coordinate real general", "1 2 2;1 1 1e308;1 2 1", [[1e308, 1]], "NA"),
+        case("coordinate real general", "1 1 1;1 1 1.1e308", [[1.1e308]], ""),
+    ]
+    late = case("array integer general", ";".join(["1 20001", *map(str, long[0])]), long, real)
+    check_reads(setting, [*also_tiny(cases), late, replace(late, limits={"io_bytes": 9000})])
 
 
 @on(*ONE_AND_THREE)
@@ -156,7 +171,7 @@ def test_bad_text_is_refused_with_the_line_and_the_cause(setting, tmp_path):
         ("", ["empty"]),
         ("3 3 1\n1 1 1\n", ["line 1", "no banner"]),
         (REAL + "% only comments\n", ["no size line"]),
-        (banner("coordinate float general"), ["line 1", 'field "float"', "real"]),
+        (banner("coordinate text general"), ["line 1", 'field "text"', "real"]),
         (banner("coordinate real"), ["line 1", "lacks its symmetry"]),
         (banner("array pattern general"), ["line 1", "pattern"]),
         (REAL + "3 3\n", ["line 2", "entry count"]),
@@ -183,10 +198,13 @@ def test_bad_text_is_refused_with_the_line_and_the_cause(setting, tmp_path):
         (CLEAN.replace("3 4 4", "3 4 5"), ["too few", "4 of the 5"]),
         (banner("array real general") + "2 2\n" + "1\n" * 9, ["too many"]),
         (banner("array real general") + "2 2\n1\n2\n3\n", ["too few"]),
-        (integer + "2.5\n", ["line 3", '"real"']),
+        (integer + f"{2**64}\n", ["line 3", '"real"']),
         (integer + f"{2**63}\n", ["line 3", "unsigned-integer"]),
         (symmetric + "2 3 0\n", ["line 2", "square"]),
-        (symmetric + "2 2 2\n1 2 5\n2 1 5\n", ["both triangles", "general"]),
+        (symmetric + "2 2 2\n1 2 5\n2 1 6\n", ["both triangles", "row 1, column 2", "general"]),
+        (symmetric + "2 2 3\n1 2 5\n2 1 5\n2 1 5\n", ["both triangles"]),
+        (banner("coordinate complex hermitian") + "2 2 2\n1 2 5 1\n2 1 5 1\n", ["disagree"]),
+        (banner("array real skew-symmetric") + "2 2\n0\n1\n0\n", ["diagonal", "awk"]),
         (banner("coordinate real skew-symmetric") + "2 2 1\n2 2 1\n", ["diagonal entry 2"]),
         (late, ["line 82", '"x"']),
         (late.replace("\n", "\r\n"), ["line 82"]),
@@ -202,18 +220,24 @@ def test_bad_text_is_refused_with_the_line_and_the_cause(setting, tmp_path):
 
 @on(*ONE_AND_THREE)
 def test_other_kinds_of_file_are_refused_with_a_remedy(setting, tmp_path):
-    scipy.io.savemat(tmp_path / "old.mat", {"A": MATRIX})
-    sp.save_npz(tmp_path / "a.npz", MATRIX)
+    scipy.io.hb_write(tmp_path / "a.rb", MATRIX.tocsc())
     (tmp_path / "clean.mtx").write_text(CLEAN)
+    (tmp_path / "a.zarr").mkdir()
+    (tmp_path / "a.zarr/zarr.json").write_text("{}")
+    (tmp_path / "empty").mkdir()
     contents = {
-        "a.bz2": (bz2.compress(CLEAN.encode()), ["bzip2", "bunzip2"]),
-        "a.tar": (archive("w"), ["tar -xf"]),
-        "a.tar.gz": (archive("w:gz"), ["tar -xf"]),
+        "a.00000": ("0 1 0 1\n0 1 9.5e+00\n", ["hypre's IJ", "awk"]),
+        "a.txt": ("# Created by Octave 8\n1 1 1\n", ["Octave", "save -v7"]),
+        "a.biom": ('{"id": "None", "format": "Biological"}', ["BIOM 1.0", "--to-hdf5"]),
+        "a.rds": (gzip.compress(b"X\n\0\0\0\3"), ["RDS", "writeMM"]),
+        "a.parquet": (b"PAR1\x15\4", ["Parquet"]),
+        "noise": (bytes(range(255, 0, -1))[9:], ["the file is binary"]),
+        "noise.csv": (bytes(range(256)), ["the file is binary"]),
     }
     others = {
-        "old.mat": ["before 7.3", "-v7.3"],
-        "a.npz": ["load_npz"],
-        "": ["folder"],
+        "a.rb": ["Rutherford-Boeing", "hb_read"],
+        "a.zarr": ["Zarr", "read_zarr"],
+        "empty": ["folder"],
         "absent.mtx": ["No such file"],
         "absent.h5:/X": ["No such file"],
         "clean.mtx:/X": ["not HDF5"],

@@ -11,7 +11,7 @@ from matrices import row_of_each_entry
 
 FIGURES = re.compile(r"(\d+)x(\d+), nnz (\d+).*, sum (\S+)$")
 # The files that are refused although their table allows figures, with the cause that is given.
-REFUSED = {"fmm_overflow_value_gt_float64.mtx": "overflows", "lagraph_matrix_fp64.mtx": "integer"}
+REFUSED = {"fmm_overflow_value_gt_float64.mtx": "overflows"}
 
 
 def table(folder):

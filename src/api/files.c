@@ -24,6 +24,7 @@ rowgemm_status rowgemm_matrix_read_with(rowgemm_context *context, const char *na
     rg_read_options how = {.threads = context->setup.threads,
                            .shares_cores = !context->ready,
                            .budget_bytes = options->memory == RG_AUTO ? 0 : options->memory,
+                           .skip_zeros = options->skip_zeros,
                            .source = &source,
                            .axes = &axes};
     rg_phase_begin(context, "read");

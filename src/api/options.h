@@ -36,6 +36,7 @@ struct rowgemm_options {
     double power;  /* 1 if not set */
     int normalize; /* rg_reduction */
 
+    bool skip_zeros;
     int format; /* binsparse, mtx, anndata */
     int binsparse_version;
 

@@ -1,6 +1,8 @@
 /* The versions of rowgemm and of the libraries under it. */
 #include "dist/comm/transport_nccl.h"
 #include "gpu/gpu.h"
+#include "io/matlab/matlab.h"
+#include "io/packed/archive.h"
 #include "rowgemm.h"
 
 #include <hdf5.h>
@@ -52,6 +54,10 @@ static void list_components(void) {
     add("zlib", zlibVersion());
     add("jansson", JANSSON_VERSION);
     add("compiler", __VERSION__);
+    add("libarchive", rg_libarchive_version());
+    int matio[3];
+    rg_matio_version(matio);
+    add_numbers("matio", matio[0], matio[1], matio[2]);
 }
 
 const rowgemm_component *rowgemm_component_at(int index) {

@@ -49,3 +49,11 @@ bool rg_ends_with(const char *text, const char *ending) {
     size_t length = strlen(text), tail = strlen(ending);
     return length >= tail && rg_starts_with(text + length - tail, ending);
 }
+
+bool rg_ends_packed_with(const char *text, const char *ending) {
+    static const char *const packed[] = {".gz", ".bz2", ".xz", ".zst"};
+    size_t length = strlen(text), tail = strlen(ending);
+    for (size_t i = 0; i < sizeof packed / sizeof *packed; i++)
+        length -= rg_ends_with(text, packed[i]) ? strlen(packed[i]) : 0;
+    return length >= tail && rg_starts_with(text + length - tail, ending);
+}

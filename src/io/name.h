@@ -1,4 +1,4 @@
-/* Matrix names: FILE, FILE:/path/in/hdf5 and gen:NAME,key=value,... */
+/* Matrix names: FILE, FILE:/path/inside and gen:NAME,key=value,... */
 #ifndef RG_IO_NAME_H
 #define RG_IO_NAME_H
 
@@ -19,6 +19,9 @@ rg_status rg_name_parse(const char *text, rg_name *name);
 /* Whether a matrix name refers to the existing file at `path`, under whatever name. */
 bool rg_name_is_file(const char *text, const char *path);
 
+/* In any letter case. */
 bool rg_ends_with(const char *text, const char *ending);
+/* Likewise, but before any ending of compression, like ".gz". */
+bool rg_ends_packed_with(const char *text, const char *ending);
 
 #endif

@@ -4,13 +4,23 @@
 
 #include "core/status.h"
 
-#include <stdbool.h>
+#include <stdint.h>
 
-/* Refuses a file that cannot be read. What is not HDF5 is left for the Matrix Market reader, and
- * nothing is consumed from a pipe. */
-rg_status rg_sniff(const char *name, bool *hdf5);
+typedef enum rg_file_kind {
+    RG_TEXT_FILE, /* or anything unknown, or a pipe */
+    RG_HDF5_FILE,
+    RG_MATLAB_FILE, /* before 7.3 */
+    RG_PETSC_FILE,
+    RG_NPY_FILE,
+    RG_NPZ_FILE,
+    RG_ARCHIVE_FILE,
+    RG_FOLDER
+} rg_file_kind;
 
-/* What to tell the user if content starts like a well-known kind that is not text; else NULL. */
-const char *rg_foreign_content(const char *start, long bytes);
+/* Refuses a file that cannot be read. Nothing is consumed from a pipe. */
+rg_status rg_sniff(const char *name, rg_file_kind *kind);
+
+/* What to tell the user if content that should be text starts like something else; else NULL. */
+const char *rg_foreign_content(const char *start, int64_t bytes);
 
 #endif

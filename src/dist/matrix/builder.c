@@ -144,14 +144,20 @@ rg_status rg_builder_add(rg_builder *builder, rg_status status, rg_entries *batc
 static rg_status sort_entries(rg_builder *builder, bool both_triangles) {
     rg_row_findings findings;
     RG_TRY(rg_row_block_order(&builder->block, builder->threads));
+    builder->block.mirrored_twice = both_triangles;
     RG_TRY(rg_row_block_sort(&builder->block, builder->threads, &findings));
-    if (both_triangles && findings.repeated_row >= 0 && builder->block.shape.type != RG_BOOL)
-        return rg_fail(
-            RG_BAD_INPUT,
-            "the matrix is declared to have a symmetry but stores both triangles, so row "
-            "%" PRId64 ", column %" PRId64 " (counting from 1) would count twice; declare "
-            "it general or store one triangle",
-            findings.repeated_row + 1, findings.repeated_column + 1);
+    if (findings.conflict_row >= 0)
+        return rg_fail(RG_BAD_INPUT,
+                       "the matrix is declared to have a symmetry but stores both triangles, which "
+                       "disagree at row "
+                       "%" PRId64 ", column %" PRId64 " (counting from 1); declare "
+                       "it general or store one triangle",
+                       findings.conflict_row + 1, findings.conflict_column + 1);
+    if (both_triangles && findings.repeated)
+        rg_warn(builder->team,
+                "%.900s is declared to have a symmetry but stores both triangles; they agree, so "
+                "each position is read once",
+                builder->source ? builder->source : "the matrix");
     return RG_OK;
 }
 

@@ -8,6 +8,7 @@
 typedef struct rg_builder {
     rg_team *team;
     int threads;
+    const char *source; /* the file, for warnings; the reader may set it */
     rg_row_block block; /* its entries are in order of arrival until the end */
     int sides;          /* the triangles that this rank has read entries of */
     rg_transport *transport;

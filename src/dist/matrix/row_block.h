@@ -10,6 +10,8 @@ typedef struct rg_row_block {
     int64_t first_row, rows;
     int64_t *offsets;
     rg_entries entries; /* entries.rows is not used once they are in row order */
+    /* Both triangles were mirrored, so a pair of equal values off the diagonal is one entry. */
+    bool mirrored_twice;
 } rg_row_block;
 
 /* Collective. Refuses so many rows that a rank's offsets alone exceed the budget, unless that is 0.
@@ -35,8 +37,10 @@ typedef struct rg_row_findings {
     /* The first entry whose column is out of range, or -1. If there is one, the rows are left
      * unfinished. */
     int64_t stray;
-    /* The first position off the diagonal that was stored more than once; the row is -1 if none. */
-    int64_t repeated_row, repeated_column;
+    bool repeated; /* a position off the diagonal was stored more than once */
+    /* If mirrored twice, the first such position that is not a pair of equal values; else the row
+     * is -1. */
+    int64_t conflict_row, conflict_column;
 } rg_row_findings;
 
 /* Checks the columns, sorts each row and sums duplicates. Clean rows cost one pass. The sums do not

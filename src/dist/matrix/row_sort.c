@@ -5,12 +5,26 @@
 
 #include <stdlib.h>
 
-enum { MERGED = -1 };
+enum { MERGED = -1, IN_CONFLICT = -2 };
 
-/* Sorts entries [begin, end). Of equal columns the first gets the sum and the rest are marked
- * MERGED. Returns whether there were any. */
-static bool sort_row(rg_row_block *block, int64_t begin, int64_t end,
-                     const rg_row_scratch *buffers) {
+/* Whether two values are equal. If so the first becomes the one with the lower bytes, as zeros may
+ * differ in sign. */
+static bool merge_equal_pair(rg_type type, char *pair) {
+    const size_t bytes = rg_type_bytes(type), part = rg_type_is_complex(type) ? bytes / 2 : bytes;
+    const rg_type part_type = type == RG_C64 ? RG_F32 : type == RG_C128 ? RG_F64 : type;
+    for (char *a = pair, *b = pair + bytes; a < pair + bytes; a += part, b += part)
+        if (memcmp(a, b, part) != 0 &&
+            !(rg_value_is_zero(part_type, a) && rg_value_is_zero(part_type, b)))
+            return false;
+    if (memcmp(pair, pair + bytes, bytes) > 0)
+        memcpy(pair, pair + bytes, bytes);
+    return true;
+}
+
+/* Sorts a row's entries. Of equal columns the first gets the sum and the rest are marked. Returns
+ * whether there were any. */
+static bool sort_row(rg_row_block *block, int64_t row, const rg_row_scratch *buffers) {
+    const int64_t begin = block->offsets[row], end = block->offsets[row + 1];
     rg_entries *entries = &block->entries;
     size_t width = entries->index_bytes, bytes = entries->value_bytes;
     int64_t count = end - begin;
@@ -29,8 +43,13 @@ static bool sort_row(rg_row_block *block, int64_t begin, int64_t end,
         for (; next < count && keys[next].column == keys[i].column; next++)
             rg_index_set(entries->columns, width, begin + next, MERGED);
         merged |= next - i > 1;
-        if (next - i > 1 && bytes > 0)
-            rg_sum_duplicates(block->shape.type, entries->values + (begin + i) * bytes, next - i);
+        if (next - i == 1 || bytes == 0)
+            continue;
+        char *values = entries->values + (begin + i) * bytes;
+        if (!block->mirrored_twice || keys[i].column == block->first_row + row)
+            rg_sum_duplicates(block->shape.type, values, next - i);
+        else if (next - i > 2 || !merge_equal_pair(block->shape.type, values))
+            rg_index_set(entries->columns, width, begin + i + 1, IN_CONFLICT);
     }
     return merged;
 }
@@ -53,14 +72,16 @@ static void remove_merged(rg_row_block *block, rg_row_findings *findings) {
     int64_t kept = 0, e = 0, column = 0;
     for (int64_t row = 0; row < block->rows; row++) {
         for (; e < block->offsets[row + 1]; e++) {
-            if (rg_index_get(entries->columns, entries->index_bytes, e) != MERGED) {
-                column = rg_index_get(entries->columns, entries->index_bytes, e);
+            int64_t mark = rg_index_get(entries->columns, entries->index_bytes, e);
+            if (mark >= 0) {
+                column = mark;
                 rg_index_set(entries->columns, entries->index_bytes, kept, column);
                 rg_copy_item(entries->values, kept++, entries->values, e, entries->value_bytes);
-            } else if (findings->repeated_row < 0 && block->first_row + row != column) {
-                findings->repeated_row = block->first_row + row;
-                findings->repeated_column = column;
+            } else if (mark == IN_CONFLICT && findings->conflict_row < 0) {
+                findings->conflict_row = block->first_row + row;
+                findings->conflict_column = column;
             }
+            findings->repeated |= mark < 0 && block->first_row + row != column;
         }
         block->offsets[row + 1] = kept;
     }
@@ -86,11 +107,11 @@ rg_status rg_row_block_sort(rg_row_block *block, int threads, rg_row_findings *f
             else if (!ascending && !rg_row_scratch_reserve(&buffers, end - begin))
                 starved = true;
             else if (!ascending)
-                merged |= sort_row(block, begin, end, &buffers);
+                merged |= sort_row(block, row, &buffers);
         }
         free(buffers.keys);
     }
-    *findings = (rg_row_findings){.stray = stray == INT64_MAX ? -1 : stray, .repeated_row = -1};
+    *findings = (rg_row_findings){.stray = stray == INT64_MAX ? -1 : stray, .conflict_row = -1};
     if (starved)
         return rg_fail(RG_NO_MEMORY, "out of memory for sorting a row");
     if (merged && findings->stray < 0)

@@ -16,7 +16,7 @@ static bool is_single(hid_t type) {
     return H5Tget_class(type) == H5T_FLOAT && H5Tget_size(type) <= 4;
 }
 
-static void classify_compound(hid_t stored, rg_h5_array *array) {
+static void classify_compound(hid_t stored, rg_array *array) {
     static const char *const names[][2] = {
         {"r", "i"}, {"real", "imag"}, {"re", "im"}, {"Real", "Imaginary"}, {"Re", "Im"}};
     for (size_t i = 0; i < sizeof names / sizeof *names && H5Tget_nmembers(stored) == 2; i++) {
@@ -33,7 +33,7 @@ static void classify_compound(hid_t stored, rg_h5_array *array) {
     }
 }
 
-static void classify(hid_t stored, rg_h5_array *array) {
+static void classify(hid_t stored, rg_array *array) {
     H5T_class_t kind = H5Tget_class(stored);
     size_t bytes = H5Tget_size(stored);
     array->boolean = (kind == H5T_BITFIELD && bytes == 1) ||
@@ -57,7 +57,7 @@ static void classify(hid_t stored, rg_h5_array *array) {
 }
 
 /* Reading in ranges decompresses each chunk once only if a whole row of chunks stays cached. */
-static void cache_chunks(hid_t group, rg_h5_array *array, size_t item_bytes) {
+static void cache_chunks(hid_t group, rg_array *array, size_t item_bytes) {
     hsize_t chunk[2] = {1, 1};
     hid_t creation = H5Dget_create_plist(array->dataset);
     bool cached = H5Pget_nfilters(creation) > 0 && H5Pget_chunk(creation, 2, chunk) > 0;
@@ -71,48 +71,8 @@ static void cache_chunks(hid_t group, rg_h5_array *array, size_t item_bytes) {
     rg_h5_close(access);
 }
 
-rg_status rg_h5_array_open(hid_t group, const char *name, rg_h5_array *array) {
-    *array = (rg_h5_array){.name = name, .row_length = 1, .type = RG_TYPE_COUNT};
-    if (!rg_h5_has(group, name))
-        return RG_OK;
-    array->dataset = H5Dopen2(group, name, H5P_DEFAULT);
-    if (array->dataset < 0)
-        return rg_h5_fail(RG_BAD_INPUT, name);
-    hid_t space = H5Dget_space(array->dataset), stored = H5Dget_type(array->dataset);
-    hsize_t extents[H5S_MAX_RANK] = {H5Sget_simple_extent_type(space) == H5S_SCALAR, 1};
-    array->dimensions = H5Sget_simple_extent_dims(space, extents, NULL);
-    array->row_length = (int64_t)extents[1];
-    classify(stored, array);
-    size_t item_bytes = H5Tget_size(stored);
-    rg_h5_close(stored);
-    rg_h5_close(space);
-    if (array->dimensions < 0 || array->dimensions > 2)
-        return rg_fail(RG_BAD_INPUT, "%s has %d dimensions", name, array->dimensions);
-    if (__builtin_mul_overflow(extents[0], extents[1], &array->length) || array->row_length < 0 ||
-        extents[0] > INT64_MAX)
-        return rg_fail(RG_BAD_INPUT, "%s has over 2^63 items", name);
-    array->rows = (int64_t)extents[0];
-    cache_chunks(group, array, item_bytes);
-    return RG_OK;
-}
-
-rg_status rg_h5_indices_open(hid_t group, const char *name, rg_h5_array *array) {
-    RG_TRY(rg_h5_array_open(group, name, array));
-    if (array->length > 0 && (!rg_type_is_integer(array->type) || array->boolean))
-        return rg_fail(RG_BAD_INPUT, "%s must hold integers; save it with an integer type", name);
-    if (array->rows > 1 && array->row_length > 1)
-        return rg_fail(RG_BAD_INPUT, "%s must be a list, and it has two dimensions", name);
-    return RG_OK;
-}
-
-void rg_h5_array_close(rg_h5_array *array) {
-    rg_h5_close(array->memory_type);
-    rg_h5_close(array->dataset);
-    *array = (rg_h5_array){0};
-}
-
 /* A filter may be optional and unused, so a missing one counts only once a read has failed. */
-static rg_status explain_failed_read(const rg_h5_array *array) {
+static rg_status explain_failed_read(const rg_array *array) {
     char what[RG_H5_PATH_BYTES + 64];
     (void)snprintf(what, sizeof what, "cannot read %s, which may be damaged", array->name);
     rg_status status = rg_h5_fail(RG_BAD_INPUT, what);
@@ -131,8 +91,8 @@ static rg_status explain_failed_read(const rg_h5_array *array) {
     return status;
 }
 
-static rg_status read_box(const rg_h5_array *array, const hsize_t *start, const hsize_t *extent,
-                          hid_t type, void *items) {
+rg_status rg_h5_read_box(const rg_array *array, const hsize_t *start, const hsize_t *extent,
+                         hid_t type, void *items) {
     hid_t stored = H5Dget_space(array->dataset);
     hid_t memory = H5Screate_simple(array->dimensions, extent, NULL);
     if (array->dimensions > 0)
@@ -145,8 +105,12 @@ static rg_status read_box(const rg_h5_array *array, const hsize_t *start, const 
     return status;
 }
 
-static rg_status read_range(const rg_h5_array *array, int64_t first, int64_t count, hid_t type,
-                            char *items) {
+static rg_status read_range(const rg_array *array, int64_t first, int64_t count, size_t index_bytes,
+                            void *to) {
+    hid_t type = index_bytes == 0   ? array->memory_type
+                 : index_bytes == 4 ? H5T_NATIVE_INT32
+                                    : H5T_NATIVE_INT64;
+    char *items = to;
     if (array->threads > 0 && count > 0 && first + count <= array->length &&
         rg_h5_read_directly(array->dataset, first, count, type, array->threads, items))
         return RG_OK;
@@ -160,19 +124,46 @@ static rg_status read_range(const rg_h5_array *array, int64_t first, int64_t cou
             extent[0] = 1;
             extent[1] = rg_least(wanted, width - skipped);
         }
-        RG_TRY(read_box(array, start, extent, type, items));
+        RG_TRY(rg_h5_read_box(array, start, extent, type, items));
         first += (int64_t)(extent[0] * extent[1]);
         items += extent[0] * extent[1] * H5Tget_size(type);
     }
     return RG_OK;
 }
 
-rg_status rg_h5_read_items(const rg_h5_array *array, int64_t first, int64_t count, void *items) {
-    return read_range(array, first, count, array->memory_type, items);
+rg_status rg_h5_array_open(hid_t group, const char *name, rg_array *array) {
+    *array = (rg_array){.name = name, .row_length = 1, .type = RG_TYPE_COUNT};
+    if (!rg_h5_has(group, name))
+        return RG_OK;
+    array->dataset = H5Dopen2(group, name, H5P_DEFAULT);
+    if (array->dataset < 0)
+        return rg_h5_fail(RG_BAD_INPUT, name);
+    array->read = read_range;
+    hid_t space = H5Dget_space(array->dataset), stored = H5Dget_type(array->dataset);
+    hsize_t extents[H5S_MAX_RANK] = {H5Sget_simple_extent_type(space) == H5S_SCALAR, 1};
+    array->dimensions = H5Sget_simple_extent_dims(space, extents, NULL);
+    array->row_length = (int64_t)extents[1];
+    classify(stored, array);
+    size_t item_bytes = H5Tget_size(stored);
+    rg_h5_close(stored);
+    rg_h5_close(space);
+    if (array->dimensions < 0 || array->dimensions > 2)
+        return rg_fail(RG_BAD_INPUT, "%s has %d dimensions", name, array->dimensions);
+    if (__builtin_mul_overflow(extents[0], extents[1], &array->length) || array->row_length < 0 ||
+        extents[0] > INT64_MAX)
+        return rg_fail(RG_BAD_INPUT, "%s has over 2^63 items", name);
+    array->rows = (int64_t)extents[0];
+    cache_chunks(group, array, item_bytes);
+    return RG_OK;
 }
 
-rg_status rg_h5_read_indices(const rg_h5_array *array, int64_t first, int64_t count, size_t bytes,
-                             void *indices) {
-    return read_range(array, first, count, bytes == 4 ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64,
-                      indices);
+rg_status rg_h5_indices_open(hid_t group, const char *name, rg_array *array) {
+    RG_TRY(rg_h5_array_open(group, name, array));
+    return rg_array_check_indices(array);
+}
+
+void rg_h5_array_close(rg_array *array) {
+    rg_h5_close(array->memory_type);
+    rg_h5_close(array->dataset);
+    *array = (rg_array){0};
 }

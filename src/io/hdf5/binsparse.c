@@ -9,7 +9,7 @@
 
 typedef struct format {
     const char *name;
-    rg_h5_storage storage;
+    rg_storage_form storage;
     bool by_column, listed, vector;
 } format;
 
@@ -39,7 +39,7 @@ static bool take_size(const json_t *number, int64_t *size) {
     return json_is_integer(number) && *size >= 0;
 }
 
-static rg_status read_sizes(const json_t *descriptor, bool vector, rg_h5_layout *layout) {
+static rg_status read_sizes(const json_t *descriptor, bool vector, rg_stored_matrix *layout) {
     const json_t *shape = json_object_get(descriptor, "shape");
     layout->shape.cols = 1;
     if (json_array_size(shape) != (vector ? 1 : 2) ||
@@ -53,7 +53,7 @@ static rg_status read_sizes(const json_t *descriptor, bool vector, rg_h5_layout 
     return RG_OK;
 }
 
-static rg_status read_structure(const json_t *descriptor, rg_h5_layout *layout) {
+static rg_status read_structure(const json_t *descriptor, rg_stored_matrix *layout) {
     static const char *const names[] = {
         [RG_SYMMETRIC] = "symmetric", [RG_SKEW] = "skew_symmetric", [RG_HERMITIAN] = "hermitian"};
     const json_t *given = json_object_get(descriptor, "structure");
@@ -81,7 +81,7 @@ static bool take_prefix(const char **text, const char *prefix) {
     return found;
 }
 
-static rg_status open_values(hid_t group, const json_t *descriptor, rg_h5_layout *layout) {
+static rg_status open_values(hid_t group, const json_t *descriptor, rg_stored_matrix *layout) {
     const char *declared = text_of(json_object_get(descriptor, "data_types"), "values");
     const char *type = declared;
     RG_TRY(rg_h5_array_open(group, "values", &layout->values));
@@ -102,14 +102,14 @@ static rg_status open_values(hid_t group, const json_t *descriptor, rg_h5_layout
 }
 
 static rg_status check_fill(hid_t group) {
-    rg_h5_array fill;
+    rg_array fill;
     double items[4] = {0};
     rg_status status = rg_h5_array_open(group, "fill_value", &fill);
     if (status == RG_OK)
         status = rg_h5_check_storage(fill.dataset, fill.name, 0, NULL);
     bool zero = fill.length == 0 || (fill.length <= 2 && fill.type != RG_TYPE_COUNT);
     if (status == RG_OK && zero)
-        status = rg_h5_read_items(&fill, 0, fill.length, items);
+        status = rg_array_items(&fill, 0, fill.length, items);
     for (int64_t i = 0; zero && i < fill.length; i++)
         zero = rg_value_is_zero(fill.type, (char *)items + i * rg_type_bytes(fill.type));
     rg_h5_array_close(&fill);
@@ -119,7 +119,7 @@ static rg_status check_fill(hid_t group) {
     return status;
 }
 
-static rg_status describe(hid_t group, const json_t *descriptor, rg_h5_layout *layout) {
+static rg_status describe(hid_t group, const json_t *descriptor, rg_stored_matrix *layout) {
     const char *version = text_of(descriptor, "version"), *name = text_of(descriptor, "format");
     if (*version && strcmp(version, "0.1") != 0 && strncmp(version, "0.1.", 4) != 0)
         return rg_fail(RG_BAD_INPUT, "Binsparse version \"%.20s\" is not supported; 0.1 is",
@@ -151,7 +151,7 @@ static rg_status describe(hid_t group, const json_t *descriptor, rg_h5_layout *l
     return json_is_false(json_object_get(descriptor, "fill")) ? RG_OK : check_fill(group);
 }
 
-rg_status rg_binsparse_describe(hid_t group, rg_h5_layout *layout) {
+rg_status rg_binsparse_describe(hid_t group, rg_stored_matrix *layout) {
     char *text = NULL;
     rg_status status = rg_h5_text(group, "binsparse", &text);
     json_error_t error = {.text = "it is not a string"};

@@ -2,10 +2,7 @@
 #include "io/hdf5/hdf5.h"
 #include "io/hdf5/layout.h"
 
-#include "core/memory.h"
-
 #include <stdio.h>
-#include <stdlib.h>
 
 /* What HDF5 cannot open stays a candidate, or another matrix would be read in its place. */
 typedef enum object_kind { NO_MATRIX, UNREADABLE, DENSE, SPARSE } object_kind;
@@ -31,31 +28,17 @@ static object_kind kind_of(hid_t file, const char *path) {
     return sparse ? SPARSE : type == H5I_DATASET && rg_h5_is_dense(file, path) ? DENSE : NO_MATRIX;
 }
 
-/* Copies a path in its usual form: one slash first and none last. */
-static rg_status copy_path(const char *path, char **copy) {
-    path += strspn(path, "/");
-    size_t length = strlen(path);
-    while (length > 0 && path[length - 1] == '/')
-        length--;
-    RG_TRY(rg_host_alloc_zeroed((int64_t)length + 2, 1, copy, "a path"));
-    **copy = '/';
-    memcpy(*copy + 1, path, length);
-    return RG_OK;
-}
-
 static rg_status consider(hid_t file, const char *path, search *found) {
     rg_contents *contents = found->contents;
     object_kind kind = kind_of(file, path);
     /* MATLAB keeps the contents of cells, and much else, under #refs# and #subsystem#. */
     if (kind == NO_MATRIX || (kind != SPARSE && *path == '#'))
         return RG_OK;
-    RG_TRY(rg_host_resize(contents->count + 1, sizeof(char *), &contents->paths, "a list"));
-    RG_TRY(copy_path(path, &contents->paths[contents->count]));
+    RG_TRY(rg_contents_add(contents, path));
     if (kind == SPARSE) {
         found->sparse_count++;
-        found->last_sparse = contents->paths[contents->count];
+        found->last_sparse = contents->paths[contents->count - 1];
     }
-    contents->count++;
     return RG_OK;
 }
 
@@ -134,7 +117,7 @@ static const char *only_path(const search *found) {
 }
 
 static const char *conventional_path(hid_t file) {
-    static const char *const paths[] = {"/", "/X", "/matrix", "/Problem/A"};
+    static const char *const paths[] = {"/", "/X", "/matrix", "/Problem/A", "/observation/matrix"};
     /* To MATLAB, X and matrix are names like any other, and X is often a dense solution. */
     for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
         object_kind kind = kind_of(file, paths[i]);
@@ -147,21 +130,13 @@ static const char *conventional_path(hid_t file) {
 }
 
 static rg_status refuse_with_list(const char *problem, const rg_contents *contents) {
-    enum { SHOWN_BYTES = 1000 };
     if (contents->count == 0)
         return rg_fail(RG_BAD_INPUT,
                        "%s; the file has no group with a \"binsparse\" attribute, none in the "
-                       "layout of AnnData, h5sparse, 10x or MATLAB 7.3, and no 2-D dataset",
+                       "layout of AnnData, h5sparse, 10x, h5Seurat, BIOM, h5io, Octave or MATLAB "
+                       "7.3, and no 2-D dataset",
                        problem);
-    char list[SHOWN_BYTES + 1] = "";
-    int shown = 0;
-    for (size_t used = 0; shown < contents->count; shown++) {
-        if (used + strlen(contents->paths[shown]) + 2 > SHOWN_BYTES)
-            break;
-        used += (size_t)sprintf(list + used, "%s%s", shown ? ", " : "", contents->paths[shown]);
-    }
-    return rg_fail(RG_BAD_INPUT, "%s; name one as FILE:/path, from: %s%s", problem, list,
-                   shown < contents->count ? " and more" : "");
+    return rg_contents_refuse_with(contents, problem);
 }
 
 rg_status rg_h5_refuse_choice(const rg_contents *contents) {
@@ -188,12 +163,12 @@ rg_status rg_h5_find(hid_t file, const char *wanted, bool quick, rg_contents *co
         return refuse_with_list("no matrix was found", contents);
     if (!chosen)
         chosen = only_path(&found);
-    return chosen ? copy_path(chosen, &contents->chosen) : RG_OK;
+    return chosen ? rg_contents_choose(contents, chosen) : RG_OK;
 }
 
 rg_status rg_h5_contents(const char *name, const char *path, rg_contents *contents) {
     rg_h5_printer printer = rg_h5_silence();
-    rg_h5_layout layout = {.format = "HDF5"};
+    rg_stored_matrix layout = {.format = "HDF5"};
     hid_t file = 0;
     rg_status status = RG_OK;
     RG_CHECK(rg_h5_open(name, &file));
@@ -213,12 +188,4 @@ rg_status rg_h5_locate(rg_status status, const char *path) {
     if (status == RG_OK || strcmp(path, "/") == 0)
         return status;
     return rg_fail(status, "%s: %s", path, rg_message());
-}
-
-void rg_contents_release(rg_contents *contents) {
-    for (int i = 0; i < contents->count; i++)
-        free(contents->paths[i]);
-    free(contents->paths);
-    free(contents->chosen);
-    *contents = (rg_contents){0};
 }

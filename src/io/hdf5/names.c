@@ -20,21 +20,21 @@ static share share_of(const rg_team *team, int64_t length) {
     return (share){length, first, rg_share_start(length, team->size, team->rank + 1) - first};
 }
 
-static rg_status check_list(const rg_h5_array *list, int64_t length) {
+static rg_status check_list(const rg_array *list, int64_t length) {
     if (list->length != length || (list->rows > 1 && list->row_length > 1))
         return rg_fail(RG_BAD_INPUT, "it has %" PRId64 " items, and the matrix needs %" PRId64,
                        list->length, length);
     return rg_h5_check_storage(list->dataset, "/", length, NULL);
 }
 
-static rg_status read_numbers(const rg_h5_array *list, share mine, int64_t **numbers) {
+static rg_status read_numbers(const rg_array *list, share mine, int64_t **numbers) {
     if (!rg_type_is_integer(list->type))
         return rg_fail(RG_BAD_INPUT, "it holds the wrong kind of item");
     RG_TRY(rg_host_alloc(mine.count, sizeof **numbers, numbers, "an order"));
-    return rg_h5_read_indices(list, mine.first, mine.count, sizeof **numbers, *numbers);
+    return rg_array_indices(list, mine.first, mine.count, sizeof **numbers, *numbers);
 }
 
-static rg_status read_numerals(const rg_h5_array *list, share mine, rg_names *names) {
+static rg_status read_numerals(const rg_array *list, share mine, rg_names *names) {
     int64_t *numbers = NULL;
     rg_status status = read_numbers(list, mine, &numbers);
     for (int64_t i = 0; status == RG_OK && numbers && i < mine.count; i++) {
@@ -72,12 +72,12 @@ static hid_t string_type(hid_t dataset, bool *variable) {
     return type;
 }
 
-static rg_status read_batch(const rg_h5_array *list, bool variable, int64_t first, int64_t count,
+static rg_status read_batch(const rg_array *list, bool variable, int64_t first, int64_t count,
                             rg_names *names) {
     size_t size = H5Tget_size(list->memory_type);
     char *items = NULL;
     RG_TRY(rg_host_alloc_zeroed(count, size, &items, "names"));
-    rg_status status = rg_h5_read_items(list, first, count, items);
+    rg_status status = rg_array_items(list, first, count, items);
     for (int64_t i = 0; i < count; i++) {
         char *held = variable ? ((char **)items)[i] : NULL;
         if (status == RG_OK)
@@ -89,7 +89,7 @@ static rg_status read_batch(const rg_h5_array *list, bool variable, int64_t firs
     return status;
 }
 
-static rg_status read_strings(rg_team *team, rg_h5_array *list, share mine, rg_names *names) {
+static rg_status read_strings(rg_team *team, rg_array *list, share mine, rg_names *names) {
     bool variable = false;
     hid_t type = string_type(list->dataset, &variable);
     if (!type)
@@ -122,7 +122,7 @@ static rg_status tolerate(rg_team *team, rg_status status, hid_t group, const ch
 /* `path` may be empty. */
 static rg_status read_own_names(rg_team *team, hid_t group, const char *path, share mine,
                                 rg_names *names, bool *found) {
-    rg_h5_array list = {0};
+    rg_array list = {0};
     if (!(*found = *path && rg_h5_has(group, path)))
         return RG_OK;
     rg_status status = rg_h5_array_open(group, path, &list);
@@ -154,7 +154,7 @@ done:
 
 static rg_status read_own_order(rg_team *team, hid_t group, const char *path, share mine,
                                 int64_t **order, bool *found) {
-    rg_h5_array list = {0};
+    rg_array list = {0};
     if (!(*found = *path && rg_h5_has(group, path)))
         return RG_OK;
     rg_status status = rg_h5_array_open(group, path, &list);
@@ -260,8 +260,8 @@ static const char *tenx_names(hid_t group, int which) {
     return which ? "barcodes" : rg_h5_has(group, "features") ? "features/id" : "genes";
 }
 
-rg_status rg_h5_read_axes(rg_team *team, hid_t file, const char *path, const rg_h5_layout *layout,
-                          rg_axes *axes) {
+rg_status rg_h5_read_axes(rg_team *team, hid_t file, const char *path,
+                          const rg_stored_matrix *layout, rg_axes *axes) {
     const int64_t lengths[] = {layout->shape.rows, layout->shape.cols};
     hid_t group = H5Oopen(file, path, H5P_DEFAULT);
     rg_status status = RG_OK;

@@ -35,8 +35,8 @@ rg_status rg_h5_read_names(rg_team *team, hid_t group, const char *path, int64_t
                            rg_axis **axis);
 
 /* Fills in the axes that are still NULL for a Binsparse, AnnData or 10x matrix at `path`. */
-rg_status rg_h5_read_axes(rg_team *team, hid_t file, const char *path, const rg_h5_layout *layout,
-                          rg_axes *axes);
+rg_status rg_h5_read_axes(rg_team *team, hid_t file, const char *path,
+                          const rg_stored_matrix *layout, rg_axes *axes);
 
 /* Reads the index of the AnnData table at `path`, like "/obs", and its column of original places.
  */

@@ -50,52 +50,86 @@ take_index(const char *at, const char *role, int64_t limit, int64_t *index) {
     return rg_skip_blanks(end + (*end == ' '));
 }
 
-static inline const char *take_real(const char *at, const char *role, double *value) {
+static inline const char *take_real(const char *at, const char *role, double *value,
+                                    rg_mtx_oddities *oddities) {
     const char *end = rg_parse_real(at, value);
     if (!end || !rg_ends_field(end))
         return refuse(at, role, "is not a number");
-    if (isinf(*value) && rg_is_digit(at[strspn(at, "+-.")]))
-        return refuse(at, role, "overflows a 64-bit float; write inf if that is what it means");
+    if (fabs(*value) >= 1e308) {
+        if (isinf(*value) && rg_is_digit(at[strspn(at, "+-.")]))
+            return refuse(at, role, "overflows a 64-bit float; write inf if that is what it means");
+        oddities->missing_marks |= fabs(*value) == 1e308;
+    }
     return rg_skip_blanks(end);
 }
 
-static const char *take_integer(const char *at, rg_type type, uint64_t *value) {
-    rg_whole whole;
-    const char *end = rg_parse_whole(at, &whole);
-    if (!end || !rg_ends_field(end))
+static void make_value_real(rg_type type, char *value) {
+    uint64_t bits = 0;
+    memcpy(&bits, value, sizeof bits);
+    double real = type == RG_I64 ? (double)(int64_t)bits : (double)bits;
+    memcpy(value, &real, sizeof real);
+}
+
+void rg_mtx_make_real(rg_type type, rg_entries *entries) {
+    for (int64_t e = 0; e < entries->count; e++)
+        make_value_real(type, entries->values + e * sizeof(double));
+}
+
+/* Too many digits are no sign of a real file, and reading them as real would lose some. */
+static const char *take_fraction(const char *at, rg_type type, rg_entries *entries,
+                                 rg_mtx_oddities *oddities) {
+    const char *digits = at + (*at == '-' || *at == '+');
+    if (rg_is_digit(*digits) && rg_ends_field(digits + strspn(digits, "0123456789")))
         return refuse(at, "value",
                       "is not a 64-bit integer, as the banner says it is; if the values are real, "
                       "change the banner's field to \"real\"");
+    if (!oddities->fractions)
+        rg_mtx_make_real(type, entries);
+    oddities->fractions = true;
+    return take_real(at, "value", (double *)entries->values + entries->count, oddities);
+}
+
+static const char *take_integer(const char *at, rg_type type, rg_entries *entries,
+                                rg_mtx_oddities *oddities) {
+    rg_whole whole;
+    const char *end = rg_parse_whole(at, &whole);
+    if (!end || !rg_ends_field(end))
+        return take_fraction(at, type, entries, oddities);
     if (type == RG_U64 && whole.negative)
         return refuse(at, "value", "is negative, but the header says unsigned");
     if (type == RG_I64 && whole.magnitude > (uint64_t)INT64_MAX + whole.negative)
         return refuse(at, "value",
                       "overflows a signed 64-bit integer; change the banner's field to "
                       "\"unsigned-integer\" or \"real\"");
+    uint64_t *value = (uint64_t *)entries->values + entries->count;
     *value = whole.negative ? 0 - whole.magnitude : whole.magnitude;
+    if (oddities->fractions)
+        make_value_real(type, (char *)value);
     return rg_skip_blanks(end);
 }
 
-static inline const char *take_value(const char *at, rg_type type, char *values, int64_t e) {
+static inline const char *take_value(const char *at, rg_type type, rg_entries *entries,
+                                     rg_mtx_oddities *oddities) {
     if (type == RG_BOOL)
         return at;
     if (type == RG_F64)
-        return take_real(at, "value", (double *)values + e);
+        return take_real(at, "value", (double *)entries->values + entries->count, oddities);
     if (type != RG_C128)
-        return take_integer(at, type, (uint64_t *)values + e);
-    at = take_real(at, "real part", (double *)values + 2 * e);
-    return at ? take_real(at, "imaginary part", (double *)values + 2 * e + 1) : NULL;
+        return take_integer(at, type, entries, oddities);
+    double *parts = (double *)entries->values + 2 * entries->count;
+    at = take_real(at, "real part", parts, oddities);
+    return at ? take_real(at, "imaginary part", parts + 1, oddities) : NULL;
 }
 
 static inline const char *take_entry(const char *at, const rg_mtx_header *header,
-                                     rg_entries *entries) {
+                                     rg_entries *entries, rg_mtx_oddities *oddities) {
     int64_t row = 0, column = 0, e = entries->count;
     if (!header->array) {
         at = take_index(at, "row index", header->shape.rows, &row);
         if (at && !header->vector)
             at = take_index(at, "column index", header->shape.cols, &column);
     }
-    if (!at || !(at = take_value(at, header->shape.type, entries->values, e)))
+    if (!at || !(at = take_value(at, header->shape.type, entries, oddities)))
         return NULL;
     if (!rg_ends_data(*at)) {
         rg_fail(RG_BAD_INPUT, "the entry has an extra field \"%s\"; the banner says %s",
@@ -111,7 +145,8 @@ static inline const char *take_entry(const char *at, const rg_mtx_header *header
     return at;
 }
 
-rg_status rg_mtx_parse_entries(rg_lines *lines, const rg_mtx_header *header, rg_entries *entries) {
+rg_status rg_mtx_parse_entries(rg_lines *lines, const rg_mtx_header *header, rg_entries *entries,
+                               rg_mtx_oddities *oddities) {
     rg_lines rest = *lines;
     rg_entries list = *entries; /* a copy, since another thread's list shares its cache line */
     rg_status status = RG_OK;
@@ -120,7 +155,7 @@ rg_status rg_mtx_parse_entries(rg_lines *lines, const rg_mtx_header *header, rg_
         if (!rg_ends_data(*at)) {
             if (list.count == list.capacity)
                 RG_CHECK(rg_entries_reserve(&list, list.count + (rest.end - at) / 16 + 1));
-            at = take_entry(at, header, &list);
+            at = take_entry(at, header, &list, oddities);
             RG_CHECK(at ? RG_OK : RG_BAD_INPUT);
         }
         rest.at = rg_next_line(at);
@@ -141,7 +176,8 @@ static int64_t values_before_column(const rg_shape *shape, int64_t column) {
     return column * (shape->rows - first_stored_row(shape, 0)) - column * (column - 1) / 2;
 }
 
-void rg_mtx_place_entries(const rg_mtx_header *header, int64_t before, rg_entries *entries) {
+void rg_mtx_place_entries(const rg_mtx_header *header, int64_t before, bool skip_zeros,
+                          rg_entries *entries) {
     const rg_shape *shape = &header->shape;
     int64_t column = 0;
     for (int64_t beyond = shape->cols; beyond - column > 1;) {
@@ -149,10 +185,15 @@ void rg_mtx_place_entries(const rg_mtx_header *header, int64_t before, rg_entrie
         *(values_before_column(shape, middle) <= before ? &column : &beyond) = middle;
     }
     int64_t row = first_stored_row(shape, column) + (before - values_before_column(shape, column));
+    int64_t kept = 0;
     for (int64_t e = 0; e < entries->count; e++, row++) {
         if (row == shape->rows)
             row = first_stored_row(shape, ++column);
-        rg_index_set(entries->rows, entries->index_bytes, e, row);
-        rg_index_set(entries->columns, entries->index_bytes, e, column);
+        if (skip_zeros && rg_value_is_zero(shape->type, entries->values + e * entries->value_bytes))
+            continue;
+        rg_index_set(entries->rows, entries->index_bytes, kept, row);
+        rg_index_set(entries->columns, entries->index_bytes, kept, column);
+        rg_copy_item(entries->values, kept++, entries->values, e, entries->value_bytes);
     }
+    entries->count = kept;
 }

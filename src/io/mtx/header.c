@@ -16,13 +16,9 @@ typedef struct keyword {
 
 static const keyword objects[] = {{"matrix", false}, {"vector", true}, {0}};
 static const keyword formats[] = {{"coordinate", false}, {"array", true}, {0}};
-static const keyword fields[] = {{"real", RG_F64},
-                                 {"double", RG_F64},
-                                 {"complex", RG_C128},
-                                 {"integer", RG_I64},
-                                 {"unsigned-integer", RG_U64},
-                                 {"pattern", RG_BOOL},
-                                 {0}};
+static const keyword fields[] = {
+    {"real", RG_F64},    {"double", RG_F64},           {"float", RG_F64},    {"complex", RG_C128},
+    {"integer", RG_I64}, {"unsigned-integer", RG_U64}, {"pattern", RG_BOOL}, {0}};
 static const keyword symmetries[] = {{"general", RG_GENERAL},
                                      {"symmetric", RG_SYMMETRIC},
                                      {"skew-symmetric", RG_SKEW},
@@ -132,8 +128,9 @@ rg_status rg_mtx_parse_header(rg_lines *lines, rg_mtx_header *header) {
             RG_TRY(parse_comment(at, header));
         else if (!rg_is_line_end(*at) && !header->has_banner)
             return rg_fail(RG_BAD_INPUT,
-                           "found \"%s\" but no banner, so this is neither HDF5 nor Matrix Market; "
-                           "Matrix Market starts with a line like %s",
+                           "found \"%s\" but no banner; if this is Matrix Market, add a first line "
+                           "like %s. If it is "
+                           "an edge list, end its name with .edges",
                            rg_quote_field(at).text, BANNER_EXAMPLE);
         else if (!rg_is_line_end(*at))
             RG_TRY(parse_sizes(at, header));

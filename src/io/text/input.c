@@ -4,14 +4,13 @@
 #include "core/limits.h"
 #include "core/memory.h"
 #include "io/file.h"
+#include "io/packed/unpack.h"
 #include "io/sniff.h"
 #include "io/text/decimal.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <iconv.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     LONGEST_LINE = 16 << 20,
@@ -20,79 +19,80 @@ enum {
     LONGEST_STEP = 64 << 20
 };
 
-static rg_status check_stream(const rg_text_input *input) {
-    int code = Z_OK;
-    const char *cause = gzerror(input->stream, &code);
-    if (code == Z_OK)
-        return RG_OK;
-    if (code == Z_ERRNO)
-        return rg_fail(RG_IO_FAILED, "cannot read the file: %s", strerror(errno));
-    if (code == Z_BUF_ERROR)
-        return rg_fail(RG_BAD_INPUT, "the gzip stream is truncated; copy or download it again");
-    const char *after_name = strstr(cause, ": ");
-    return rg_fail(code == Z_MEM_ERROR ? RG_NO_MEMORY : RG_BAD_INPUT,
-                   "the gzip stream cannot be decompressed (%s); copy or download it again",
-                   after_name ? after_name + 2 : cause);
+typedef struct rg_utf16 {
+    iconv_t converter;
+    size_t held; /* bytes of a character whose rest is not read yet */
+    char units[RG_LAYER_BUFFER_BYTES];
+} rg_utf16;
+
+static rg_status open_utf16(rg_text_input *input) {
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return rg_fail(RG_UNSUPPORTED, "this system cannot convert UTF-16; save the file as UTF-8");
+    rg_status status =
+        rg_host_alloc_zeroed(1, sizeof(rg_utf16), &input->utf16, "the text being read");
+    if (status == RG_OK)
+        input->utf16->converter = converter;
+    else
+        iconv_close(converter);
+    return status;
 }
 
-static rg_status open_stream(rg_text_input *input) {
-    input->stream = gzdopen(input->file, "rb");
-    if (!input->stream)
-        return rg_fail(RG_NO_MEMORY, "out of memory for a gzip stream");
-    gzbuffer(input->stream, 1 << 18);
-    int first = gzgetc(input->stream);
-    /* In some versions of zlib, the next call forgets that the stream was truncated. */
-    RG_TRY(check_stream(input));
-    if (first == 0xff || first == 0xfe) {
-        input->utf16 = first == 0xff ? 1 : 2;
-        (void)gzgetc(input->stream);
-    } else if (first >= 0) {
-        gzungetc(first, input->stream);
-    }
-    return check_stream(input);
-}
-
-rg_status rg_text_open(const char *file, int threads, rg_text_input *input) {
-    *input = (rg_text_input){.file = open(file, O_RDONLY | O_CLOEXEC), .threads = threads};
-    struct stat about;
-    if (input->file < 0 || fstat(input->file, &about) != 0)
-        return rg_fail(RG_BAD_INPUT, "cannot open the file: %s", strerror(errno));
-    input->size = input->end = S_ISREG(about.st_mode) ? about.st_size : -1;
+rg_status rg_text_open(const char *file, const char *member, int threads, rg_text_input *input) {
+    *input = (rg_text_input){.threads = threads};
+    RG_TRY(rg_unpack(file, member, &input->stream));
+    const rg_layer *stream = input->stream;
+    if (stream->is_archive && !member)
+        return rg_fail(RG_BAD_INPUT, "an archive in a pipe cannot be searched; name its file as in "
+                                     "/dev/stdin:/folder/A.mtx, or unpack it with tar -xO");
+    input->size = input->end = stream->file_bytes;
     /* Threads wait for each other at every step, which is slow on a busy node, so they get long
-     * ones. The step is even, for UTF-16. */
+     * ones. */
     int64_t step =
         threads > 1 ? rg_least((int64_t)threads * THREAD_STEP, LONGEST_STEP) : SHORT_STEP;
-    input->step = rg_least(step, rg_limits.io_bytes + rg_limits.io_bytes % 2);
-    unsigned char first = 0;
-    if (input->size > 0)
-        RG_TRY(rg_read_at(input->file, &first, 1, 0));
-    bool plain = input->size >= 0 && first != 0x1f && first < 0xfe;
-    return plain ? RG_OK : open_stream(input);
+    input->step = rg_least(step, rg_limits.io_bytes);
+    if (memcmp(stream->head, "\xff\xfe", 2) == 0 || memcmp(stream->head, "\xfe\xff", 2) == 0)
+        return open_utf16(input);
+    input->plain = !stream->below && input->size >= 0;
+    input->foreign = rg_foreign_content(stream->head, stream->head_bytes);
+    return RG_OK;
 }
 
 void rg_text_close(rg_text_input *input) {
-    if (input->stream)
-        gzclose(input->stream);
-    else if (input->file >= 0)
-        close(input->file);
+    rg_layer_close(input->stream);
+    if (input->utf16)
+        iconv_close(input->utf16->converter);
+    free(input->utf16);
     free(input->buffer);
-    *input = (rg_text_input){.file = -1};
+    *input = (rg_text_input){0};
 }
 
-/* Only ASCII has a meaning in these files, so the rest of UTF-16 need not be decoded. */
-static int narrow_utf16(char *text, int bytes, int low) {
-    for (int64_t i = 0; i < bytes / 2; i++)
-        text[i] = (char)(text[2 * i + 1 - low] ? '?' : text[2 * i + low]);
-    return bytes / 2;
+/* Two bytes become three at most. */
+static rg_status fill_from_utf16(rg_text_input *input) {
+    rg_utf16 *self = input->utf16;
+    int64_t wanted = rg_least(input->step / 2 + 1, RG_LAYER_BUFFER_BYTES - 4), got = 0;
+    RG_TRY(rg_layer_read(input->stream, self->units + self->held, wanted, &got));
+    char *from = self->units, *to = input->buffer + input->held;
+    size_t room = (size_t)(input->capacity - input->held);
+    self->held += (size_t)got;
+    if (iconv(self->converter, &from, &self->held, &to, &room) == (size_t)-1 && errno != EINVAL)
+        return rg_fail(RG_BAD_INPUT, "the text is not valid UTF-16; save it as UTF-8");
+    memmove(self->units, from, self->held);
+    input->held = to - input->buffer;
+    input->finished = got < wanted;
+    return RG_OK;
 }
 
 static rg_status fill_from_stream(rg_text_input *input) {
-    char *free_space = input->buffer + input->held;
-    int bytes = gzread(input->stream, free_space, (unsigned)input->step);
-    RG_TRY(check_stream(input));
-    input->finished = bytes < input->step;
-    input->held += input->utf16 ? narrow_utf16(free_space, bytes, input->utf16 - 1) : bytes;
-    return RG_OK;
+    int64_t got = 0;
+    if (input->utf16) {
+        RG_TRY(fill_from_utf16(input));
+    } else {
+        RG_TRY(rg_layer_read(input->stream, input->buffer + input->held, input->step, &got));
+        input->held += got;
+        input->finished = got < input->step;
+    }
+    return input->finished ? rg_layer_finish(input->stream) : RG_OK;
 }
 
 static rg_status fill_from_file(rg_text_input *input) {
@@ -103,12 +103,12 @@ static rg_status fill_from_file(rg_text_input *input) {
 #pragma omp parallel for num_threads(parts) reduction(|| : failed)
     for (int part = 0; part < parts; part++) {
         int64_t first = bytes * part / parts, count = bytes * (part + 1) / parts - first;
-        failed |=
-            rg_read_at(input->file, free_space + first, count, input->position + first) != RG_OK;
+        failed |= rg_read_at(input->stream->file, free_space + first, count,
+                             input->position + first) != RG_OK;
     }
     /* Messages belong to threads, so this one has to see the failure for itself. */
     if (failed)
-        RG_TRY(rg_read_at(input->file, free_space, bytes, input->position));
+        RG_TRY(rg_read_at(input->stream->file, free_space, bytes, input->position));
     input->position += bytes;
     input->held += bytes;
     input->finished = input->position == input->end;
@@ -127,13 +127,13 @@ static int64_t whole_lines(const rg_text_input *input, int64_t from) {
 
 static rg_status refuse_long_line(void) {
     return rg_fail(RG_BAD_INPUT,
-                   "a line is over the limit of %d MiB, so this is not Matrix Market text",
+                   "a line is over the limit of %d MiB, so this is not the text of a matrix",
                    LONGEST_LINE >> 20);
 }
 
 /* For one more step, a line end that the file may lack, and the padding. */
 static rg_status make_room(rg_text_input *input) {
-    int64_t step = input->stream ? input->step : rg_least(input->step, input->size);
+    int64_t step = input->plain ? rg_least(input->step, input->size) : input->step + 8;
     int64_t needed = input->held + step + 1 + RG_DECIMAL_PADDING;
     if (needed <= input->capacity)
         return RG_OK;
@@ -142,21 +142,21 @@ static rg_status make_room(rg_text_input *input) {
     return RG_OK;
 }
 
-rg_status rg_text_next(rg_text_input *input, rg_lines *lines) {
-    input->held -= input->given;
-    if (input->given > 0)
-        memmove(input->buffer, input->buffer + input->given, (size_t)input->held);
-    input->given = 0;
-    while (input->given == 0 && !input->finished) {
+rg_status rg_text_gather(rg_text_input *input, int64_t bytes, rg_lines *lines) {
+    int64_t left = lines->at ? lines->end - lines->at : 0, passed = input->given - left;
+    if (left >= bytes || input->finished)
+        return RG_OK;
+    input->held -= passed;
+    if (passed > 0)
+        memmove(input->buffer, input->buffer + passed, (size_t)input->held);
+    for (input->given = left; input->given < bytes && !input->finished;) {
         int64_t carried = input->held;
-        if (carried >= LONGEST_LINE)
-            return refuse_long_line();
+        if (carried - input->given >= LONGEST_LINE)
+            return input->foreign ? rg_fail(RG_BAD_INPUT, "%s", input->foreign)
+                                  : refuse_long_line();
         RG_TRY(make_room(input));
-        RG_TRY(input->stream ? fill_from_stream(input) : fill_from_file(input));
-        if (!input->started)
-            input->foreign = rg_foreign_content(input->buffer, input->held);
-        input->started = true;
-        input->given = whole_lines(input, carried);
+        RG_TRY(input->plain ? fill_from_file(input) : fill_from_stream(input));
+        input->given = rg_most(input->given, whole_lines(input, carried));
     }
     if (input->finished) {
         if (input->held > 0 && !rg_is_line_end(input->buffer[input->held - 1])) {
@@ -181,7 +181,7 @@ rg_status rg_text_align(const rg_text_input *input, int64_t *offset) {
         if (from - *offset > LONGEST_LINE)
             return refuse_long_line();
         int64_t bytes = rg_least(sizeof window, input->size - from);
-        RG_TRY(rg_read_at(input->file, window, bytes, from));
+        RG_TRY(rg_read_at(input->stream->file, window, bytes, from));
         for (int64_t i = 1; i < bytes; i++)
             if (window[i - 1] == '\n' || (window[i - 1] == '\r' && window[i] != '\n')) {
                 *offset = from + i;
@@ -197,5 +197,4 @@ void rg_text_select(rg_text_input *input, int64_t begin, int64_t end) {
     input->end = end;
     input->given = input->held = 0;
     input->finished = false;
-    input->started = true;
 }

@@ -1,0 +1,265 @@
+/* Reads an edge list. Each rank keeps its edges under its own numbers for the names, until all the
+ * names are known and have their places. */
+#include "io/edges/edges.h"
+
+#include "core/memory.h"
+#include "dist/comm/blame.h"
+#include "dist/matrix/builder.h"
+#include "io/edges/dialect.h"
+#include "io/edges/dictionary.h"
+#include "io/name.h"
+#include "io/text/ascii.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* One thread's part of a buffer. A name that the dictionary lacked is in the edges as the
+ * complement of its place in `missing`. */
+typedef struct piece {
+    rg_entries edges;
+    int64_t weights;
+    rg_lookup *missing;
+    int64_t missing_count, missing_capacity;
+} piece;
+
+typedef struct reader {
+    rg_text_share *text;
+    rg_edge_preamble preamble;
+    rg_dictionary dictionary;
+    piece *pieces;
+    rg_entries *kept; /* the pieces' edges so far; those without any weight have no values */
+    int64_t kept_count;
+    int64_t edges, weights; /* of this rank, and then of all */
+} reader;
+
+/* Undoes the escapes of a name where it lies, which is in the reader's own buffer. */
+static rg_lookup unescape(rg_field name, char separator) {
+    char *text = (char *)name.text;
+    int length = name.escaped ? 0 : name.length;
+    for (int i = 0; name.escaped && i < name.length; i += text[length++] == '"' ? 2 : 1)
+        text[length] = text[i];
+    bool guarded = *text == '\'' && separator == ',' && rg_is_formula(text, length);
+    return (rg_lookup){.text = text + guarded, .length = length - guarded};
+}
+
+/* Numbers the names of a piece's last edges. */
+static rg_status look_up(const reader *self, rg_lookup *names, int count, piece *part) {
+    if (part->missing_count + count > part->missing_capacity) {
+        int64_t capacity = 2 * (part->missing_count + count);
+        RG_TRY(rg_host_resize(capacity, sizeof *names, &part->missing, "new names"));
+        part->missing_capacity = capacity;
+    }
+    rg_dictionary_find(&self->dictionary, names, count);
+    int32_t *ends[] = {part->edges.rows, part->edges.columns};
+    for (int i = 0; i < count; i++) {
+        int32_t number = names[i].number;
+        if (number < 0) {
+            number = ~(int32_t)part->missing_count;
+            part->missing[part->missing_count++] = names[i];
+        }
+        ends[i % 2][part->edges.count - count / 2 + i / 2] = number;
+    }
+    return RG_OK;
+}
+
+static rg_status parse_piece(void *context, int which, rg_lines *lines) {
+    const reader *self = context;
+    const rg_dialect dialect = self->preamble.dialect;
+    /* Copies, since those of other threads share their cache lines. */
+    piece part = self->pieces[which];
+    rg_lines rest = *lines;
+    rg_lookup names[RG_LOOKUPS_AT_ONCE];
+    int count = 0;
+    rg_status status = RG_OK;
+    for (; rest.at < rest.end; rest.passed++) {
+        const char *at = rest.at;
+        if (!rg_is_idle_line(at)) {
+            rg_edge edge;
+            RG_CHECK((at = rg_take_edge(at, &dialect, &edge)) ? RG_OK : RG_BAD_INPUT);
+            if (part.edges.count == part.edges.capacity)
+                RG_CHECK(
+                    rg_entries_reserve(&part.edges, part.edges.count + (rest.end - at) / 32 + 1));
+            ((double *)part.edges.values)[part.edges.count++] = edge.weight;
+            part.weights += edge.fields[RG_WEIGHT].length > 0;
+            names[count++] = unescape(edge.fields[RG_SOURCE], dialect.separator);
+            names[count++] = unescape(edge.fields[RG_TARGET], dialect.separator);
+        }
+        rest.at = rg_next_line(at);
+        if (count == RG_LOOKUPS_AT_ONCE || rest.at == rest.end) {
+            RG_CHECK(look_up(self, names, count, &part));
+            count = 0;
+        }
+    }
+done:
+    *lines = rest;
+    self->pieces[which] = part;
+    return status;
+}
+
+/* Adds a piece's new names, and moves its edges to the kept ones. */
+static rg_status keep_piece(reader *self, piece *part) {
+    rg_entries *edges = &part->edges;
+    RG_TRY(rg_dictionary_add(&self->dictionary, part->missing, part->missing_count));
+    int32_t *ends[] = {edges->rows, edges->columns};
+    for (int side = 0; side < 2 && part->missing_count > 0; side++)
+        for (int32_t *number = ends[side]; number < ends[side] + edges->count; number++)
+            if (*number < 0)
+                *number = part->missing[~*number].number;
+    RG_TRY(rg_host_resize(self->kept_count + 1, sizeof *edges, &self->kept, "the edges"));
+    if (part->weights == 0) {
+        free(edges->values);
+        edges->values = NULL;
+    }
+    self->kept[self->kept_count++] = *edges;
+    self->edges += edges->count;
+    self->weights += part->weights;
+    *edges = (rg_entries){.index_bytes = sizeof(int32_t), .value_bytes = sizeof(double)};
+    part->weights = part->missing_count = 0;
+    return RG_OK;
+}
+
+static rg_status parse_share(reader *self) {
+    rg_text_share *text = self->text;
+    RG_TRY(rg_dictionary_open(&self->dictionary));
+    RG_TRY(rg_host_alloc(text->threads, sizeof *self->pieces, &self->pieces, "the parsers"));
+    for (int t = 0; t < text->threads; t++)
+        self->pieces[t] =
+            (piece){.edges = {.index_bytes = sizeof(int32_t), .value_bytes = sizeof(double)}};
+    do {
+        RG_TRY(rg_team_poll(text->team));
+        RG_TRY(rg_text_share_parse(text, parse_piece, self));
+        for (int t = 0; t < text->threads; t++)
+            if (self->pieces[t].edges.count > 0)
+                RG_TRY(keep_piece(self, &self->pieces[t]));
+    } while (!text->input.finished);
+    return RG_OK;
+}
+
+static rg_status check_counts(const reader *self) {
+    const rg_text_share *text = self->text;
+    if (self->preamble.declared >= 0 && self->preamble.declared == self->edges - 1)
+        return rg_refuse_sizes(&self->preamble);
+    if (self->preamble.declared >= 0)
+        rg_warn(text->team,
+                "%.900s: line %" PRId64 " is read as an edge, though it could be the sizes of a "
+                "damaged Matrix Market file",
+                text->file, self->preamble.first_line);
+    if (self->weights > 0 && self->weights < self->edges)
+        rg_warn(text->team, "%.900s: %" PRId64 " of its %" PRId64 " edges lack a weight, and get 1",
+                text->file, self->edges - self->weights, self->edges);
+    return RG_OK;
+}
+
+/* Collective. */
+static rg_status read_lines(reader *self) {
+    rg_text_share *text = self->text;
+    rg_team *team = text->team;
+    rg_status status = team->rank == 0 ? rg_edges_read_preamble(text, &self->preamble) : RG_OK;
+    RG_TRY(rg_team_share(team, status, &self->preamble, sizeof self->preamble));
+    RG_TRY(rg_text_share_divide(text));
+    RG_TRY(rg_agree_blaming(team, parse_share(self)));
+    RG_TRY(rg_team_sum(team, &self->edges, 1));
+    RG_TRY(rg_team_sum(team, &self->weights, 1));
+    return check_counts(self);
+}
+
+static void renumber(const rg_entries *edges, const int64_t *places, rg_entries *batch) {
+    const int32_t *sources = edges->rows, *targets = edges->columns;
+    for (int64_t e = 0; e < edges->count; e++) {
+        rg_index_set(batch->rows, batch->index_bytes, e, places[sources[e]]);
+        rg_index_set(batch->columns, batch->index_bytes, e, places[targets[e]]);
+    }
+    for (int64_t e = 0; batch->values && e < edges->count; e++)
+        ((double *)batch->values)[e] = edges->values ? ((const double *)edges->values)[e] : 1;
+    batch->count = edges->count;
+}
+
+/* Moves `count` of the kept lists into batches. */
+static rg_status fill_batches(rg_entries *kept, int count, const int64_t *places,
+                              rg_entries *batches) {
+    for (int b = 0; b < count; b++)
+        RG_TRY(rg_entries_reserve(&batches[b], kept[b].count));
+#pragma omp parallel for num_threads(count > 0 ? count : 1)
+    for (int b = 0; b < count; b++) {
+        renumber(&kept[b], places, &batches[b]);
+        rg_entries_release(&kept[b]);
+    }
+    return RG_OK;
+}
+
+/* Collective. */
+static rg_status hand_to_builder(reader *self, const int64_t *places, rg_builder *builder) {
+    const int threads = builder->threads;
+    rg_entries *batches = NULL;
+    rg_status status = rg_host_alloc(threads, sizeof *batches, &batches, "the edges");
+    for (int b = 0; batches && b < threads; b++)
+        batches[b] = rg_entries_for(&builder->block.shape);
+    status = rg_agree_blaming(builder->team, status);
+    int64_t next = 0;
+    for (bool more = true; more && status == RG_OK;) {
+        int count = (int)rg_least(threads, self->kept_count - next);
+        status = count > 0 ? fill_batches(self->kept + next, count, places, batches) : RG_OK;
+        more = (next += count) < self->kept_count;
+        status = rg_builder_add(builder, status, batches, count, &more);
+    }
+    for (int b = 0; batches && b < threads; b++)
+        rg_entries_release(&batches[b]);
+    free(batches);
+    return status;
+}
+
+rg_status rg_edges_read(rg_text_share *text, const rg_read_options *options, rg_matrix *matrix) {
+    rg_team *team = text->team;
+    reader self = {.text = text};
+    rg_builder builder = {.team = team};
+    rg_axes *axes = options->axes;
+    rg_names names = {0};
+    int64_t *places = NULL;
+    rg_status status = rg_text_share_finish(text, read_lines(&self));
+    for (int t = 0; self.pieces && t < text->threads; t++) {
+        rg_entries_release(&self.pieces[t].edges);
+        free(self.pieces[t].missing);
+    }
+    RG_CHECK(status);
+    status = rg_dictionary_list(&self.dictionary, &names);
+    RG_CHECK(rg_unite_names(team, status, text->threads, &names, &places, &axes->rows));
+    axes->cols = rg_axis_keep(axes->rows);
+    rg_shape shape = {axes->rows->length, axes->rows->length, self.weights > 0 ? RG_F64 : RG_BOOL,
+                      RG_GENERAL};
+    RG_CHECK(rg_check_row_budget(team, shape.rows, options->budget_bytes));
+    RG_CHECK(rg_builder_open(team, &shape, self.edges, text->threads, &builder));
+    status = hand_to_builder(&self, places, &builder);
+done:
+    for (int64_t i = 0; i < self.kept_count; i++)
+        rg_entries_release(&self.kept[i]);
+    free(self.kept);
+    free(self.pieces);
+    free(places);
+    rg_dictionary_release(&self.dictionary);
+    return rg_builder_finish(&builder, status, matrix);
+}
+
+bool rg_has_edge_list_ending(const char *name) {
+    static const char *const endings[] = {".abc", ".tsv", ".csv",      ".txt", ".edges",
+                                          ".tab", ".el",  ".edgelist", ".ncol"};
+    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++)
+        if (rg_ends_packed_with(name, endings[i]))
+            return true;
+    return false;
+}
+
+/* A banner, even a damaged one, leaves the text to the Matrix Market reader. */
+bool rg_is_edge_list(const rg_text_share *text, const char *name) {
+    const char *line = text->lines.at, *end = text->lines.end;
+    if (line < end && strncmp(line, "\xef\xbb\xbf", 3) == 0)
+        line += 3;
+    for (; line < end && line - text->lines.at < RG_SAMPLE_BYTES && rg_is_idle_line(line);
+         line = rg_next_line(line)) {
+        const char *at = rg_skip_blanks(line);
+        if (strncmp(at, "%%", 2) == 0 ||
+            rg_starts_with(rg_skip_blanks(at + strspn(at, "%#")), "MatrixMarket"))
+            return false;
+    }
+    return rg_has_edge_list_ending(name) ||
+           (text->input.size < 0 && !rg_ends_packed_with(name, ".mtx"));
+}
