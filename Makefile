@@ -7,6 +7,7 @@ CUDA ?= auto
 NCCL ?= auto
 LIBARCHIVE ?= auto
 MATIO ?= auto
+SCOTCH ?= auto
 SANITIZE ?= 0
 WERROR ?= 0
 BUNDLE_JANSSON ?= 0

@@ -252,6 +252,41 @@ typedef struct rowgemm_block {
  * them. */
 rowgemm_block rowgemm_matrix_block(rowgemm_matrix *matrix);
 
+/* ---- Names and order ----
+ * The rows and the columns may each have names, and may remember their places before a reordering.
+ * Files and results inherit both. Where two axes meet, in a product, a mask, a sum or a scaling,
+ * the second is aligned with the first, with a warning, unless the option align is "position". */
+
+typedef enum rowgemm_axis { ROWGEMM_ROWS = 0, ROWGEMM_COLUMNS = 1 } rowgemm_axis;
+
+/* Collective. Each rank gives any number of consecutive names, in rank order, and they are copied.
+ * If no rank gives any, the axis loses its names. */
+rowgemm_status rowgemm_matrix_set_names(rowgemm_matrix *matrix, rowgemm_axis axis, int64_t count,
+                                        const char *const *names);
+/* Collective. Each rank asks for any range. One free() releases `names`, which ends with NULL, and
+ * is NULL itself if the axis has none. */
+rowgemm_status rowgemm_matrix_get_names(const rowgemm_matrix *matrix, rowgemm_axis axis,
+                                        int64_t first, int64_t count, char ***names);
+/* Collective. Likewise writes the original place of each, from 0, to `places` on the host. */
+rowgemm_status rowgemm_matrix_get_order(const rowgemm_matrix *matrix, rowgemm_axis axis,
+                                        int64_t first, int64_t count, int64_t *places);
+/* Collective, and moves no entries. Gives an axis the names and the order of another, or neither if
+ * `from` is NULL. */
+rowgemm_status rowgemm_matrix_copy_axis(rowgemm_matrix *to, rowgemm_axis axis,
+                                        const rowgemm_matrix *from, rowgemm_axis from_axis);
+/* Local. */
+bool rowgemm_matrix_has_names(const rowgemm_matrix *matrix, rowgemm_axis axis);
+bool rowgemm_matrix_is_reordered(const rowgemm_matrix *matrix, rowgemm_axis axis);
+
+/* Collective. Permutes `a` so that ranks fetch little in its products, however many they are: the
+ * rows and columns alike if it is square. ROWGEMM_UNSUPPORTED in a build without PT-Scotch. These
+ * two read the option memory. The result lives in backend memory, with the row blocks of `a`. */
+rowgemm_status rowgemm_reorder(rowgemm_matrix *a, const rowgemm_options *options,
+                               rowgemm_matrix **c);
+/* Collective. Puts the rows and columns back in their original order. */
+rowgemm_status rowgemm_original_order(rowgemm_matrix *a, const rowgemm_options *options,
+                                      rowgemm_matrix **c);
+
 /* ---- Operations on matrices ----
  * They work in backend memory, and their results live there. They read the options memory and,
  * if they make a matrix, type. A vector is a matrix of one column with an entry in every row. */

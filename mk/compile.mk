@@ -8,7 +8,7 @@ C_WARNINGS := $(WARNINGS) -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototype
     -Werror=implicit-function-declaration
 
 INCLUDES := -Isrc -Iinclude -D_GNU_SOURCE $(MPI_INCLUDES) $(HDF5_INCLUDES) $(JANSSON_INCLUDES) \
-    $(ZLIB_INCLUDES) $(LIBARCHIVE_INCLUDES) $(MATIO_INCLUDES) \
+    $(ZLIB_INCLUDES) $(LIBARCHIVE_INCLUDES) $(MATIO_INCLUDES) $(SCOTCH_INCLUDES) \
     $(CUDA_INCLUDES) $(NCCL_INCLUDES) $(CMOCKA_INCLUDES)
 
 # No contraction into fused multiply-adds: the compiler would fuse in one kernel and not in

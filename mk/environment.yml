@@ -14,5 +14,6 @@ dependencies:
   - zlib
   - libarchive
   - libmatio
+  - libptscotch
   - cmocka
   - python >=3.10

@@ -18,6 +18,7 @@ LAYERS = {
     "dist/comm/": COMM,
     "dist/matrix/": MATRIX,
     "dist/multiply/": [*MATRIX, "dist/multiply/"],
+    "dist/order/": [*MATRIX, "dist/multiply/", "dist/order/"],
     "io/": [*MATRIX, "io/"],
     "diagnostics/": LIBRARY,
     "api/": [*LIBRARY, "api/"],

@@ -7,7 +7,7 @@ GPU_SOURCES := $(filter-out $(GPU_STUB),$(call sources_in,src/gpu))
 NCCL_SOURCES := $(filter-out $(NCCL_STUB),$(wildcard src/dist/comm/transport_nccl*.c))
 COMMAND_SOURCES := $(call sources_in,src/cli)
 UNUSED_SOURCES := src/io/packed/archive$(if $(HAVE_LIBARCHIVE),_absent).c \
-    src/io/matlab/matio$(if $(HAVE_MATIO),_absent).c
+    src/io/matlab/matio$(if $(HAVE_MATIO),_absent).c src/dist/order/scotch$(if $(HAVE_SCOTCH),_absent).c
 LIBRARY_SOURCES := \
     $(filter-out src/cli/% src/gpu/% src/dist/comm/transport_nccl% $(UNUSED_SOURCES),$(call sources_in,src)) \
     $(if $(HAVE_CUDA),$(GPU_SOURCES),$(GPU_STUB)) $(if $(HAVE_NCCL),$(NCCL_SOURCES),$(NCCL_STUB))
@@ -23,7 +23,7 @@ LIBRARIES := $(SHARED_LIBRARY) $(STATIC_LIBRARY)
 COMMAND := $(if $(wildcard src/cli/main.c),$(BUILD)/rowgemm)
 
 LIBRARY_LINK := $(HDF5_LINK) $(JANSSON_LINK) $(ZLIB_LINK) $(LIBARCHIVE_LINK) $(MATIO_LINK) $(ICONV_LINK) \
-    $(NCCL_LINK) $(CUSPARSE_LINK) $(CUDART_LINK) $(if $(HAVE_CUDA),-lstdc++) -lm
+    $(SCOTCH_LINK) $(NCCL_LINK) $(CUSPARSE_LINK) $(CUDART_LINK) $(if $(HAVE_CUDA),-lstdc++) -lm
 # conda's linker does not follow a shared library's own run path to what that library needs.
 NEEDED_FOLDERS := $(foreach flag,$(sort $(filter -L%,$(LIBRARY_LINK))),-Wl,-rpath-link=$(flag:-L%=%))
 LINK = $(MPICC) -fopenmp -pthread $(SANITIZER_FLAGS) -Wl,--as-needed -Wl,--enable-new-dtags \

@@ -1,7 +1,7 @@
 # Runs mk/probe.sh on every call, so that a build never rests on what was found some earlier day.
-PROBE_SETTINGS := BUILD CUDA NCCL LIBARCHIVE MATIO CUDA_ARCH MPICC NVCC NVCCFLAGS CPPFLAGS LDFLAGS \
+PROBE_SETTINGS := BUILD CUDA NCCL LIBARCHIVE MATIO SCOTCH CUDA_ARCH MPICC NVCC NVCCFLAGS CPPFLAGS LDFLAGS \
     CUDA_HOME MPI_HOME \
-    $(foreach name,HDF5 JANSSON ZLIB LIBARCHIVE MATIO NCCL CMOCKA,$(name)_HOME $(name)_CFLAGS $(name)_LIBS)
+    $(foreach name,HDF5 JANSSON ZLIB LIBARCHIVE MATIO SCOTCH NCCL CMOCKA,$(name)_HOME $(name)_CFLAGS $(name)_LIBS)
 PROBE := $(foreach name,$(PROBE_SETTINGS),$(name)=$(call quote,$($(name)))) bash mk/probe.sh
 
 ifneq ($(filter-out clean dist help info,$(or $(MAKECMDGOALS),all)),)

@@ -142,6 +142,36 @@ optional_library() {
     fi
 }
 
+# One that was built with another MPI would link, and then crash.
+uses_our_mpi() {
+    why="the PT-Scotch in $header_folder was built with another MPI than $mpicc (set SCOTCH_HOME)"
+    links "-Wl,--no-as-needed $(with_run_paths "$libs")" &&
+        (($(ldd "$scratch/main" 2>/dev/null | grep -cE '^\s*libmpi(ch|_cray|_gnu[_0-9]*)?\.so') <= 1))
+}
+
+# Debian has its header in a folder of its own, and the header needs others before it.
+find_scotch() {
+    local CPPFLAGS="$CPPFLAGS -include stdio.h -include stdint.h -include mpi.h" companions
+    why="SCOTCH=0"
+    if [[ -z $SCOTCH_CFLAGS$SCOTCH_LIBS$SCOTCH_HOME$SCOTCH_ROOT$SCOTCH_DIR$EBROOTSCOTCH &&
+        ! -d $mpi_prefix/conda-meta && -e /usr/include/scotch/ptscotch.h ]]; then
+        local SCOTCH_CFLAGS=-I/usr/include/scotch
+    fi
+    companions="-lscotch -lptscotcherr"
+    if [[ $SCOTCH != 0 ]] &&
+        find_library SCOTCH ptscotch.h ptscotch "" 7.0 "SCOTCH_VERSION SCOTCH_RELEASE SCOTCH_PATCHLEVEL" &&
+        libs+=" $companions" && uses_our_mpi; then
+        assign SCOTCH_LINK "$(with_run_paths "$libs")"
+        assign HAVE_SCOTCH 1
+        report PT-Scotch "$version in $header_folder"
+    elif [[ $SCOTCH == 1 ]]; then
+        refuse PT-Scotch "SCOTCH=1, but $why"
+    else
+        assign SCOTCH_LINK ""
+        report PT-Scotch "off, so \`rowgemm reorder\` is refused: $why"
+    fi
+}
+
 find_mpi() {
     mpicc=${MPICC:-$(PATH=${MPI_HOME:+$MPI_HOME/bin:}$PATH${CONDA_PREFIX:+:$CONDA_PREFIX/bin} command -v mpicc)}
     if [[ -z $mpicc ]] || ! read_header mpi.h ""; then
@@ -181,6 +211,7 @@ if find_mpi; then
     # Without pkg-config, whose flags could name another HDF5 than ours.
     optional_library matio "MATLAB files before 7.3" MATIO matio.h matio "" 1.5.17 \
         "MATIO_MAJOR_VERSION MATIO_MINOR_VERSION MATIO_RELEASE_LEVEL"
+    find_scotch
     assign HOST_VERSIONS "$versions"
     versions=
     find_cuda

@@ -105,7 +105,7 @@ def test_a_real_graph():
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
-        (["gen:poisson2d,n=4"], "9 x 9 times 16 x 16"),
+        (["gen:poisson2d,n=4"], "9 x 9 and operand 2 is 16 x 16"),
         (["gen:poisson2d,n=3", "--ranks", "0"], "ranks"),
         (["gen:poisson2d,n=3", "--ranks", "2000000"], "1 to 1048576 ranks"),
         (["gen:poisson2d,n=3", "--gpu-memory", "lots"], "--gpu-memory"),

@@ -205,7 +205,7 @@ def test_bad_outputs_are_refused_and_nothing_is_touched(setting, tmp_path):
         "absent/c.h5": "No such file",
         "": "folder",
         "kept.h5/c.h5": "Not a directory",
-        "kept.h5:/inside": "not FILE:/path",
+        "kept.h5:/inside": "can be added to an AnnData file",
         "loop.h5": "symbolic links",
         "x" * 300: "too long",
         "c.npz": "end the name with",

@@ -32,14 +32,20 @@ rowgemm_status rowgemm_estimate(rowgemm_matrix *a, rowgemm_matrix *b,
     rg_machine machine = {ranks, gpu_bytes, rg_gpu_budget(free_bytes)};
     const rg_matrix *matrices[2] = {NULL, NULL};
     rg_chain_options how;
+    rg_aligned aligned[2] = {0};
+    rg_sides sides;
     rg_status status = rg_list_operands(context, 2, operands, matrices);
     rg_phase_begin(context, "estimate");
     RG_CHECK(rg_agree(&context->team, status));
     if (context->backend->on_device)
         RG_CHECK(rg_fail(RG_UNSUPPORTED, "an estimate needs a context with the cpu backend"));
+    RG_CHECK(rg_align_chain(2, operands, NULL, options, aligned, &sides));
+    matrices[1] = aligned[1].matrix;
     RG_CHECK(rg_chain_options_for(context, matrices, 2, rg_options_or_defaults(options), &how));
     status = rg_estimate(&context->team, matrices, &how, machine, json);
 done:
+    rg_aligned_release(&aligned[0]);
+    rg_aligned_release(&aligned[1]);
     rg_phase_end();
     return text_outcome(context, status, json);
 }

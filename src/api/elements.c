@@ -18,11 +18,16 @@ static void take_arguments(rowgemm_matrix *a, const rowgemm_options *options) {
     rg_set_budget(a->context, options);
 }
 
+/* Takes the result and its axes. */
 static rowgemm_status hand_over(rowgemm_matrix *a, rg_status status, rg_matrix *result,
-                                rowgemm_matrix **c) {
+                                rg_axes axes, rowgemm_matrix **c) {
     status = rg_matrix_wrap(a->context, status, result, c);
-    if (*c)
+    if (*c) {
         (*c)->caller_split = a->caller_split;
+        (*c)->axes = axes;
+    } else {
+        rg_axes_release(&axes);
+    }
     return rg_outcome(a->context, status);
 }
 
@@ -59,7 +64,8 @@ static rg_status check_pair(rowgemm_matrix *const handles[2], const rg_matrix *p
 
 /* Collective. `factors` are alpha and beta. */
 static rg_status merge(rowgemm_matrix *const handles[2], const double *const factors[2],
-                       bool intersects, const rowgemm_options *options, rg_matrix *result) {
+                       bool intersects, const rowgemm_options *options, rg_aligned *second,
+                       rg_matrix *result) {
     rowgemm_context *context = handles[0]->context;
     rg_team *team = &context->team;
     const rg_matrix *pair[2] = {0};
@@ -75,6 +81,8 @@ static rg_status merge(rowgemm_matrix *const handles[2], const double *const fac
     RG_TRY(rg_check_semiring(how.semiring, how.type));
     RG_TRY(take_factor(factors[0], "alpha", how.type, &how.a));
     RG_TRY(take_factor(factors[1], "beta", how.type, &how.b));
+    RG_TRY(rg_align(handles[1], "b", options, rg_sides_of(handles[0], "a"), second));
+    pair[1] = second->matrix;
 
     rg_operand a = {0}, b = {0};
     rg_status status = rg_operand_place(context->transport, pair[0], how.type, NULL, &a);
@@ -101,9 +109,12 @@ static rowgemm_status merge_call(const double *alpha, rowgemm_matrix *a, const d
     rg_require_alike(&a->context->team, RG_ARGUMENT_CALL, &intersects, sizeof intersects);
     take_arguments(a, options);
     rg_matrix result = {0};
-    return hand_over(a,
-                     merge(handles, factors, intersects, rg_options_or_defaults(options), &result),
-                     &result, c);
+    rg_aligned second = {0};
+    rg_status status =
+        merge(handles, factors, intersects, rg_options_or_defaults(options), &second, &result);
+    rg_axes axes = rg_axes_of_both(a->axes, second.axes);
+    rg_aligned_release(&second);
+    return hand_over(a, status, &result, axes, c);
 }
 
 rowgemm_status rowgemm_add(const double *alpha, rowgemm_matrix *a, const double *beta,
@@ -130,10 +141,11 @@ rowgemm_status rowgemm_select(rowgemm_matrix *a, const rowgemm_options *options,
     rg_operand placed = {0};
     rg_matrix result = {0};
     rg_status status = place(a, rg_pruning_for(options, type, &pruning), type, &placed);
+    rg_check_diagonal(&a->context->team, options, rg_sides_of(a, "the matrix"));
     if (status == RG_OK)
         status = rg_select(&a->context->team, &placed.matrix, &pruning, &result);
     rg_operand_release(&placed);
-    return hand_over(a, status, &result, c);
+    return hand_over(a, status, &result, rg_axes_keep(a->axes.rows, a->axes.cols), c);
 }
 
 /* `type` comes as the matrix's, and leaves as the one to reduce in. */
@@ -174,5 +186,5 @@ rowgemm_status rowgemm_reduce_rows(rowgemm_matrix *a, const char *reduction,
     if (status == RG_OK)
         status = rg_reduce_rows(&a->context->team, &placed.matrix, chosen, &result);
     rg_operand_release(&placed);
-    return hand_over(a, status, &result, vector);
+    return hand_over(a, status, &result, rg_axes_keep(a->axes.rows, NULL), vector);
 }

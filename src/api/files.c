@@ -2,7 +2,10 @@
 #include "api/files.h"
 
 #include "dist/matrix/stream.h"
+#include "dist/order/permute.h"
 #include "io/name.h"
+
+#include <stdio.h>
 
 static rg_status check_name(rowgemm_context *context, const char *name, const char *what,
                             const rowgemm_options *options) {
@@ -38,6 +41,7 @@ rowgemm_status rowgemm_matrix_read_with(rowgemm_context *context, const char *na
         *held = source;
         (*matrix)->source = (rowgemm_source){held->format, held->path[0] ? held->path : NULL};
         (*matrix)->axes = axes;
+        (void)snprintf((*matrix)->name, sizeof(*matrix)->name, "%s", name);
     } else {
         rg_axes_release(&axes);
     }
@@ -97,6 +101,36 @@ rg_status rg_output_begin(rowgemm_context *context, const char *path,
     return status;
 }
 
+rg_status rg_output_take_axes(rowgemm_context *context, const rowgemm_options *options,
+                              rg_sides sides, rg_axes *places) {
+    rg_writer *writer = context->writer;
+    rg_writer_set_axes(writer, &(rg_axes){sides.rows.axis, sides.cols.axis});
+    if (!*writer->inside)
+        return RG_OK;
+    rg_axes required = {0};
+    rg_status status = RG_OK;
+    RG_CHECK(rg_writer_required_axes(writer, sides.rows.length, sides.cols.length, &required));
+    rg_side rows = {required.rows, sides.rows.length, false, writer->name};
+    rg_side cols = {required.cols, sides.cols.length, true, writer->name};
+    RG_CHECK(rg_find_places(&context->team, options, sides.rows, rows, &places->rows));
+    /* Without a table, nothing could record another order than the original. */
+    status = rg_find_places(&context->team, options, sides.cols, cols, &places->cols);
+done:
+    rg_axes_release(&required);
+    return status;
+}
+
+rg_status rg_output_put(rowgemm_context *context, const rg_matrix *matrix, rg_axes places) {
+    rg_team *team = &context->team;
+    rg_matrix moved = {0};
+    if (places.rows || places.cols)
+        RG_TRY(rg_permute(context->transport, matrix, places, team->host, &moved));
+    rg_status status = rg_agree(team, rg_matrix_stream(team, moved.home ? &moved : matrix,
+                                                       rg_writer_sink(context->writer)));
+    rg_matrix_release(&moved);
+    return status;
+}
+
 static void close_writer(rowgemm_context *context) {
     rg_writer *writer = context->writer;
     context->writer = NULL;
@@ -128,14 +162,14 @@ rowgemm_status rowgemm_matrix_write(const rowgemm_matrix *matrix, const char *pa
     rowgemm_context *context = matrix->context;
     RG_ENTER(context, NULL);
     rg_require_same_handle(context, matrix->number);
-    rg_team *team = &context->team;
+    rg_axes places = {0};
     rg_phase_begin(context, "write");
     rg_status status = rg_output_begin(context, path, options);
     if (status == RG_OK)
-        status = rg_writer_set_axes(context->writer, &matrix->axes);
+        status = rg_output_take_axes(context, options, rg_sides_of(matrix, "the matrix"), &places);
     if (status == RG_OK)
-        status = rg_agree(team, rg_matrix_stream(team, &matrix->storage->matrix,
-                                                 rg_writer_sink(context->writer)));
+        status = rg_output_put(context, &matrix->storage->matrix, places);
+    rg_axes_release(&places);
     rg_phase_end();
     return rg_outcome(context, rg_output_end(context, status));
 }

@@ -65,6 +65,7 @@ struct rowgemm_matrix {
 
     rowgemm_source source; /* zeros unless it was read; points into the next */
     rg_source source_held;
+    char name[400]; /* that it was read by, for messages; or empty */
 };
 
 /* Every collective call starts with RG_ENTER, and leaves through rg_outcome. `context` may be NULL.

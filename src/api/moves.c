@@ -39,6 +39,8 @@ static rg_status move(rowgemm_matrix *a, bool transposed, const rowgemm_options 
     RG_TRY(rg_agree(&context->team, choose_placement(&a->storage->matrix, options, &how)));
     RG_TRY(rg_place_copy(context->transport, &a->storage->matrix, how, &result));
     RG_TRY(rg_matrix_wrap(context, RG_OK, &result, c));
+    (*c)->axes = transposed ? rg_axes_keep(a->axes.cols, a->axes.rows)
+                            : rg_axes_keep(a->axes.rows, a->axes.cols);
     (*c)->caller_split = options->local_rows != RG_AUTO || options->partition != RG_AUTO;
     return RG_OK;
 }

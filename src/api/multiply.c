@@ -105,8 +105,10 @@ static rowgemm_status multiply(rowgemm_product *product, bool just_prepared, row
     if (status == RG_OK)
         status = rg_verify_kept(product, &result);
     status = rg_handle_fill(product->context, status, &result, c);
-    if (*c)
+    if (*c) {
         (*c)->caller_split = product->caller_split;
+        (*c)->axes = rg_axes_keep(product->axes.rows, product->axes.cols);
+    }
     return rg_outcome(product->context, status);
 }
 
@@ -128,27 +130,54 @@ rowgemm_status rowgemm_product_multiply(rowgemm_product *product, rowgemm_matrix
     return multiply(product, false, c);
 }
 
+/* A wrong result fails here, and so never appears as a file. */
+static rg_status stream(const rowgemm_product *product, rg_writer *writer) {
+    rg_verifier *verifier = NULL;
+    rg_status status = open_verifier(product, &verifier);
+    if (status == RG_OK) {
+        tee both = {.sink = {.begin = tee_begin, .append = tee_append},
+                    .team = &product->context->team,
+                    .first = verifier ? rg_verify_sink(verifier) : NULL,
+                    .second = writer ? rg_writer_sink(writer) : NULL};
+        rg_sink *only = both.first ? both.first : both.second;
+        status = run(product, agree_to_run(product, RG_OK),
+                     both.first && both.second ? &both.sink : only, NULL);
+    }
+    return close_verifier(product->context, status, verifier);
+}
+
+/* A result that must change its order on the way is held whole first. */
+static rg_status write_permuted(const rowgemm_product *product, rg_axes places) {
+    rg_matrix result = {0};
+    rg_status status = run(product, agree_to_run(product, RG_OK), NULL, &result);
+    if (status == RG_NO_MEMORY || status == RG_OVER_BUDGET)
+        status = rg_fail(status,
+                         "%s; to be put in the order of the file that it is added to, the result "
+                         "must fit in memory",
+                         rg_message());
+    if (status == RG_OK)
+        status = rg_verify_kept(product, &result);
+    if (status == RG_OK)
+        status = rg_output_put(product->context, &result, places);
+    rg_matrix_release(&result);
+    return status;
+}
+
 rowgemm_status rowgemm_product_to_file(rowgemm_product *product, const char *path) {
     if (!product)
         return rg_refuse_call(NULL, "the product");
     rowgemm_context *context = product->context;
     RG_ENTER(context, NULL);
     rg_require_same_handle(context, product->number);
-    rg_verifier *verifier = NULL;
+    rg_axes places = {0};
     rg_status status = path ? rg_output_begin(context, path, product->options) : RG_OK;
+    if (status == RG_OK && path)
+        status =
+            rg_output_take_axes(context, product->options, rg_sides_of_product(product), &places);
     if (status == RG_OK)
-        status = open_verifier(product, &verifier);
-    if (status == RG_OK) {
-        tee both = {.sink = {.begin = tee_begin, .append = tee_append},
-                    .team = &context->team,
-                    .first = verifier ? rg_verify_sink(verifier) : NULL,
-                    .second = path ? rg_writer_sink(context->writer) : NULL};
-        rg_sink *only = both.first ? both.first : both.second;
-        status = run(product, agree_to_run(product, RG_OK),
-                     both.first && both.second ? &both.sink : only, NULL);
-    }
-    /* In this order, so that a wrong result never appears as a file. */
-    status = close_verifier(context, status, verifier);
+        status = places.rows || places.cols ? write_permuted(product, places)
+                                            : stream(product, context->writer);
+    rg_axes_release(&places);
     return rg_outcome(context, rg_output_end(context, status));
 }
 

@@ -128,6 +128,8 @@ static const entry table[] = {
      parse_switch, FIELD(transpose_a)},
     {{"transpose-b", NULL, "transpose the last operand"},
      parse_switch, FIELD(transpose_b)},
+    {{"align", "auto|position", "auto pairs rows and columns by their names or original order"},
+     parse_choice, FIELD(align)},
     {{"complement", NULL, "keep the entries outside the mask"},
      parse_switch, FIELD(complement)},
     {{"drop", "TOL", "remove entries with |x| <= TOL"},
@@ -178,6 +180,7 @@ static const rowgemm_options defaults = {
     .local_rows = RG_AUTO,
     .at_least = -INFINITY,
     .power = 1,
+    .align = RG_AUTO,
     .format = RG_AUTO,
 };
 

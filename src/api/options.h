@@ -35,6 +35,7 @@ struct rowgemm_options {
     bool no_diagonal;
     double power;  /* 1 if not set */
     int normalize; /* rg_reduction */
+    int align;     /* RG_AUTO, or else by position */
 
     bool skip_zeros;
     int format; /* binsparse, mtx, anndata */

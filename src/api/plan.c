@@ -12,24 +12,33 @@ struct rowgemm_plan {
     rg_storage storage; /* of the result; `kept` owns its arrays */
 };
 
+/* Preparing the product took the first multiply's. */
+static rg_status take_operands(rowgemm_product *product, rowgemm_matrix *const operands[]) {
+    RG_TRY(rg_list_operands(product->context, product->count, operands, product->matrices));
+    return rg_align_operands(product, operands, NULL);
+}
+
 static rg_status multiply(rowgemm_plan *plan, rowgemm_matrix *const operands[]) {
     rowgemm_product *product = plan->product;
     rowgemm_context *context = product->context;
     const rg_matrix *result = NULL;
     rg_run_stats statistics = {0};
     rg_product_begin(product);
-    rg_status status = rg_list_operands(context, product->count, operands, product->matrices);
+    context->team.failure_agreed = false;
+    rg_status status = plan->kept ? take_operands(product, operands) : RG_OK;
     status =
         status == RG_OK
             ? rg_plan_multiply(product->chain, &plan->kept, product->matrices, &result, &statistics)
-            : rg_agree(&context->team, status); /* meets the others in their runs */
+            : rg_conclude(&context->team, status); /* meets the others in their runs */
     RG_TRY(rg_product_end(product, status, &statistics));
     if (result)
         plan->storage = (rg_storage){.matrix = *result, .references = 1};
+    rg_axes_release(&plan->result.axes);
     plan->result = (rowgemm_matrix){.context = context,
                                     .number = product->number,
                                     .storage = &plan->storage,
                                     .of_plan = true,
+                                    .axes = rg_axes_keep(product->axes.rows, product->axes.cols),
                                     .caller_split = product->caller_split};
     return rg_verify_kept(product, result);
 }
@@ -56,9 +65,8 @@ rowgemm_status rowgemm_plan_create(int count, rowgemm_matrix *const operands[],
     }
     rowgemm_status outcome = rg_outcome(context, status);
     if (outcome != ROWGEMM_OK) {
-        rg_plan_release(made ? made->kept : NULL);
-        rowgemm_product_destroy(product);
-        free(made);
+        rowgemm_product_destroy(made && made->product ? NULL : product);
+        rowgemm_plan_destroy(made);
         return outcome;
     }
     product->prepare_seconds = 0;
@@ -82,6 +90,7 @@ rowgemm_status rowgemm_plan_multiply(rowgemm_plan *plan, rowgemm_matrix *const o
 void rowgemm_plan_destroy(rowgemm_plan *plan) {
     if (!plan)
         return;
+    rg_axes_release(&plan->result.axes);
     rg_plan_release(plan->kept);
     rowgemm_product_destroy(plan->product);
     free(plan);

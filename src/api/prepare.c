@@ -71,6 +71,7 @@ static rg_status take_arguments(rowgemm_product *product, rowgemm_matrix *const 
     RG_TRY(rg_options_copy(options, &product->options));
     RG_TRY(rg_host_alloc_zeroed(places, sizeof *product->matrices, &product->matrices, "operands"));
     RG_TRY(rg_host_alloc_zeroed(places, sizeof *product->kept, &product->kept, "operands"));
+    RG_TRY(rg_host_alloc_zeroed(places, sizeof *product->aligned, &product->aligned, "operands"));
     product->matrices[product->count] = mask ? &mask->storage->matrix : NULL;
     rg_require_same_options(&context->team, options);
     rg_require_same_handle(context, mask ? mask->number : 0);
@@ -97,6 +98,31 @@ static rg_status keep_operands(rowgemm_product *product, rowgemm_matrix *const o
     return RG_OK;
 }
 
+rg_status rg_align_operands(rowgemm_product *product, rowgemm_matrix *const operands[],
+                            const rowgemm_matrix *mask) {
+    int count = product->count;
+    rg_aligned *aligned = product->aligned;
+    rg_sides sides;
+    for (int i = 0; i < count; i++)
+        rg_aligned_release(&aligned[i]);
+    RG_TRY(rg_align_chain(count, operands, mask, product->options, aligned, &sides));
+    rg_axes_release(&product->axes);
+    product->axes = rg_axes_keep(sides.rows.axis, sides.cols.axis);
+    if (mask)
+        RG_TRY(rg_align(mask, "the mask", product->options, sides, &aligned[count]));
+    for (int i = 0; i < count + (mask != NULL); i++)
+        if (aligned[i].matrix == &aligned[i].copy)
+            product->matrices[i] = aligned[i].matrix;
+    return RG_OK;
+}
+
+/* The chain has its own copies of these. */
+static void drop_aligned_on_host(rowgemm_product *product) {
+    for (int i = 0; i <= product->count && !product->options->verify; i++)
+        if (product->aligned[i].copy.home != product->context->backend)
+            rg_aligned_release(&product->aligned[i]);
+}
+
 /* There is no agreement of its own on the arguments, as the first of placing compares them. Until
  * then ranks may hold different ones, so they may talk only in agreements. */
 static rg_status choose_how(rowgemm_product *product, rowgemm_matrix *const operands[],
@@ -109,6 +135,7 @@ static rg_status choose_how(rowgemm_product *product, rowgemm_matrix *const oper
     RG_TRY(keep_operands(product, operands, mask, use));
     bool has_local_rows = product->options->local_rows != RG_AUTO;
     product->caller_split = operands[0]->caller_split || has_local_rows;
+    RG_TRY(rg_align_operands(product, operands, mask));
     RG_TRY(rg_chain_options_for(context, product->matrices, product->count, product->options, how));
     how->mask = product->matrices[product->count];
     how->for_plan = use == RG_USED_AS_PLAN;
@@ -140,10 +167,12 @@ static rg_status prepare(rowgemm_product *product, rowgemm_matrix *const operand
     rg_status status = choose_how(product, operands, mask, options, use);
     if (status == RG_OK)
         status = place(product);
-    else if (!team->failure_agreed)
+    else if (!team->failure_agreed && team->size > 1)
         status = rg_refuse_placing(team, status);
     if (status == RG_OK)
         product->number = ++context->handles_made;
+    if (status == RG_OK && use != RG_USED_AS_PLAN)
+        drop_aligned_on_host(product);
     product->prepare_seconds = MPI_Wtime() - began;
     rg_phase_end();
     return status;
@@ -199,6 +228,10 @@ void rowgemm_product_destroy(rowgemm_product *product) {
     rg_chain_release(product->chain);
     for (int i = 0; product->kept && i <= product->count; i++)
         rg_storage_release(product->kept[i]);
+    for (int i = 0; product->aligned && i <= product->count; i++)
+        rg_aligned_release(&product->aligned[i]);
+    free(product->aligned);
+    rg_axes_release(&product->axes);
     free((void *)product->kept);
     free((void *)product->matrices);
     rowgemm_options_destroy(product->options);

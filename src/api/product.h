@@ -2,7 +2,7 @@
 #ifndef RG_API_PRODUCT_H
 #define RG_API_PRODUCT_H
 
-#include "api/handles.h"
+#include "api/align.h"
 #include "dist/multiply/run.h"
 
 struct rowgemm_product {
@@ -19,6 +19,8 @@ struct rowgemm_product {
     int count;
     const rg_matrix **matrices;
     rg_storage **kept;
+    rg_aligned *aligned; /* has the copies that stand in for those whose order had to change */
+    rg_axes axes;        /* of the result */
 };
 
 /* What a product is used for, which decides what it must keep of its operands. */
@@ -42,6 +44,18 @@ rowgemm_context *rg_context_of(int count, rowgemm_matrix *const operands[],
  * next agreement compare them. */
 rg_status rg_list_operands(rowgemm_context *context, int count, rowgemm_matrix *const operands[],
                            const rg_matrix **matrices);
+
+/* Collective if their axes differ, and then starts with an agreement. Checks the shapes of the
+ * operands and of `mask`, unless that is NULL, and lists in their places aligned copies where those
+ * are needed.
+ */
+rg_status rg_align_operands(rowgemm_product *product, rowgemm_matrix *const operands[],
+                            const rowgemm_matrix *mask);
+
+static inline rg_sides rg_sides_of_product(const rowgemm_product *product) {
+    return (rg_sides){{product->axes.rows, product->chain->rows, false, "the product"},
+                      {product->axes.cols, product->chain->cols, true, "the product"}};
+}
 
 /* Collective. What the options ask for, with the type that "auto" stands for, and no mask. */
 rg_status rg_chain_options_for(rowgemm_context *context, const rg_matrix *const *operands,

@@ -37,6 +37,16 @@ static const rg_matrix *held_by(const rowgemm_matrix *handle) {
     return handle ? &handle->storage->matrix : NULL;
 }
 
+/* Collective if their axes differ. Brings the vectors into the order of what they scale. */
+static rg_status align_vectors(const rowgemm_matrix *rows, const rowgemm_matrix *cols,
+                               const rowgemm_options *options, rg_sides to, rg_aligned aligned[2]) {
+    if (rows)
+        RG_TRY(rg_align(rows, "the vector", options, (rg_sides){.rows = to.rows}, &aligned[0]));
+    if (cols)
+        RG_TRY(rg_align(cols, "the vector", options, (rg_sides){.rows = to.cols}, &aligned[1]));
+    return RG_OK;
+}
+
 /* Collective. Agrees on how the checks went, and lets prepared products keep the old values. */
 static rg_status begin_change(rowgemm_matrix *a, rg_status checked) {
     rg_require_same_handle(a->context, a->number);
@@ -51,8 +61,14 @@ rowgemm_status rowgemm_scale(rowgemm_matrix *a, rowgemm_matrix *rows, rowgemm_ma
     const rg_matrix *shape = held_by(a);
     rg_status status =
         begin_change(a, check_scaling(context, shape->type, shape->rows, shape->cols, rows, cols));
+    rg_aligned vectors[2] = {0};
     if (status == RG_OK)
-        status = rg_scale_matrix(context->transport, held_by(a), held_by(rows), held_by(cols));
+        status = align_vectors(rows, cols, NULL, rg_sides_of(a, "the matrix"), vectors);
+    if (status == RG_OK)
+        status =
+            rg_scale_matrix(context->transport, held_by(a), vectors[0].matrix, vectors[1].matrix);
+    rg_aligned_release(&vectors[0]);
+    rg_aligned_release(&vectors[1]);
     return rg_outcome(context, status);
 }
 
@@ -87,7 +103,12 @@ rowgemm_status rowgemm_product_set_scaling(rowgemm_product *product, rowgemm_mat
     if (status == RG_OK && product->options->verify && (rows || cols))
         status = rg_refuse_to_verify("scaling");
     status = rg_agree(&context->team, status);
+    rg_aligned vectors[2] = {0};
     if (status == RG_OK)
-        status = rg_chain_set_scaling(chain, held_by(rows), held_by(cols));
+        status = align_vectors(rows, cols, product->options, rg_sides_of_product(product), vectors);
+    if (status == RG_OK)
+        status = rg_chain_set_scaling(chain, vectors[0].matrix, vectors[1].matrix);
+    rg_aligned_release(&vectors[0]);
+    rg_aligned_release(&vectors[1]);
     return rg_outcome(context, status);
 }

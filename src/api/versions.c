@@ -1,5 +1,6 @@
 /* The versions of rowgemm and of the libraries under it. */
 #include "dist/comm/transport_nccl.h"
+#include "dist/order/graph.h"
 #include "gpu/gpu.h"
 #include "io/matlab/matlab.h"
 #include "io/packed/archive.h"
@@ -12,7 +13,7 @@
 #include <string.h>
 #include <zlib.h>
 
-enum { MAX_COMPONENTS = 12, TEXT_BYTES = 128 };
+enum { MAX_COMPONENTS = 16, TEXT_BYTES = 128 };
 static rowgemm_component components[MAX_COMPONENTS];
 static char texts[MAX_COMPONENTS][TEXT_BYTES];
 static int count;
@@ -53,6 +54,7 @@ static void list_components(void) {
     add_numbers("hdf5", (int)hdf5[0], (int)hdf5[1], (int)hdf5[2]);
     add("zlib", zlibVersion());
     add("jansson", JANSSON_VERSION);
+    add("pt-scotch", rg_scotch_version());
     add("compiler", __VERSION__);
     add("libarchive", rg_libarchive_version());
     int matio[3];

@@ -2,6 +2,16 @@
 #include "cli/paths.h"
 #include "cli/progress.h"
 
+static rowgemm_status write_in_order(const cli_request *request, rowgemm_matrix *matrix) {
+    rowgemm_matrix *restored = NULL;
+    if (cli_switch(request, "original-order"))
+        CLI_TRY(rowgemm_original_order(matrix, request->options, &restored));
+    rowgemm_status status =
+        rowgemm_matrix_write(restored ? restored : matrix, request->operands[1], request->options);
+    rowgemm_matrix_destroy(restored);
+    return status;
+}
+
 static rowgemm_status run(const cli_request *request) {
     const char *output = request->operands[1];
     rowgemm_context *context = NULL;
@@ -10,7 +20,7 @@ static rowgemm_status run(const cli_request *request) {
     CLI_TRY(cli_open_cpu(request, &context));
     CLI_TRY(cli_check_output(request, 1, context, output));
     CLI_TRY(rowgemm_matrix_read(context, request->operands[0], &matrix));
-    rowgemm_status status = rowgemm_matrix_write(matrix, output, request->options);
+    rowgemm_status status = write_in_order(request, matrix);
     cli_progress_clear();
     if (status == ROWGEMM_OK && request->rank == 0 && !cli_switch(request, "quiet")) {
         const rowgemm_source *source = rowgemm_matrix_source(matrix);
@@ -35,8 +45,9 @@ const cli_command cli_convert = {
     .min_operands = 2,
     .max_operands = 2,
     .library_options =
-        (const char *const[]){"format", "binsparse-version", "threads", "timeout", NULL},
-    .own_options =
-        (const rowgemm_option[]){{"quiet", NULL, "no progress and no summary"}, {NULL, NULL, NULL}},
+        (const char *const[]){"align", "format", "binsparse-version", "threads", "timeout", NULL},
+    .own_options = (const rowgemm_option[]){{"original-order", NULL, "undo `rowgemm reorder`"},
+                                            {"quiet", NULL, "no progress and no summary"},
+                                            {NULL, NULL, NULL}},
     .run = run,
 };

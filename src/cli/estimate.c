@@ -1,4 +1,5 @@
 /* rowgemm estimate: what a product would need on any number of ranks. */
+#include "cli/advice.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
 
@@ -50,7 +51,12 @@ static void print_ranks(const json_t *ranks) {
     }
 }
 
-static void print(const json_t *result) {
+static void print(const json_t *result, int64_t rows_to_reorder) {
+    const json_t *ranks = json_object_get(result, "per_rank");
+    int64_t fetched = 0;
+    for (size_t rank = 0; rank < json_array_size(ranks); rank++)
+        fetched += number_at(json_array_get(ranks, rank), "rows_fetched");
+
     printf("C          %s x %s, %s, about %s entries (%s)\n",
            cli_number(number_at(result, "rows")).text, cli_number(number_at(result, "cols")).text,
            json_string_value(json_object_get(result, "type")),
@@ -61,20 +67,22 @@ static void print(const json_t *result) {
            cli_number(number_at(result, "ranks")).text,
            json_string_value(json_object_get(result, "partition")),
            json_number_value(json_object_get(result, "imbalance")));
+    cli_suggest_reordering(rows_to_reorder, fetched, number_at(result, "ranks"));
     cli_label size = cli_bytes(number_at(result, "gpu_bytes"));
     int64_t fewest = number_at(result, "fewest_gpus");
     if (fewest > 0)
         printf("GPUs       %s of %s to run in one batch\n\n", cli_number(fewest).text, size.text);
     else
         printf("GPUs       no number of %s GPUs runs it in one batch\n\n", size.text);
-    print_ranks(json_object_get(result, "per_rank"));
+    print_ranks(ranks);
 }
 
-static rowgemm_status show(const cli_request *request, const char *json) {
+static rowgemm_status show(const cli_request *request, const char *json,
+                           rowgemm_matrix *const operands[]) {
     json_t *result = json_loads(json, 0, NULL);
     if (!result || cli_switch(request, "json"))
         return cli_print_json(result);
-    print(result);
+    print(result, cli_rows_to_reorder(request, operands));
     json_decref(result);
     return ROWGEMM_OK;
 }
@@ -102,7 +110,9 @@ static rowgemm_status run(const cli_request *request) {
         status = rowgemm_estimate(a, b ? b : a, request->options, ranks, gpu_bytes, &json);
     cli_progress_clear();
     if (status == ROWGEMM_OK)
-        status = cli_agree(request->rank == 0 ? show(request, json) : ROWGEMM_OK);
+        status =
+            cli_agree(request->rank == 0 ? show(request, json, (rowgemm_matrix *[]){a, b ? b : a})
+                                         : ROWGEMM_OK);
     free(json);
     rowgemm_matrix_destroy(a);
     rowgemm_matrix_destroy(b);
@@ -118,7 +128,7 @@ const cli_command cli_estimate = {
     .min_operands = 2,
     .max_operands = 2,
     .library_options = (const char *const[]){"type", "semiring", "transpose-a", "transpose-b",
-                                             "partition", "threads", "timeout", NULL},
+                                             "align", "partition", "threads", "timeout", NULL},
     .own_options =
         (const rowgemm_option[]){
             {"ranks", "N", "predict for this many ranks (default: 1)"},

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <time.h>
 
-static const cli_command *const commands[] = {&cli_multiply, &cli_convert, &cli_info,
+static const cli_command *const commands[] = {&cli_multiply, &cli_convert, &cli_reorder, &cli_info,
                                               &cli_estimate, &cli_doctor,  NULL};
 
 static const cli_command *command_named(const char *name) {

@@ -1,4 +1,5 @@
 /* rowgemm multiply. */
+#include "cli/advice.h"
 #include "cli/inputs.h"
 #include "cli/paths.h"
 #include "cli/progress.h"
@@ -18,7 +19,8 @@ static double lap(double *began) {
 
 /* Reads while the GPU starts, and lets go of the host's copies once the product has its own. */
 static rowgemm_status load(const cli_request *request, rowgemm_context *context, json_t *described,
-                           cli_timings *timings, rowgemm_product **product) {
+                           cli_timings *timings, int64_t *rows_to_reorder,
+                           rowgemm_product **product) {
     cli_inputs inputs;
     double began = MPI_Wtime();
     rowgemm_status status = cli_read_inputs(request, context, described, &inputs);
@@ -31,6 +33,7 @@ static rowgemm_status load(const cli_request *request, rowgemm_context *context,
         status = rowgemm_prepare(count, inputs.matrices, inputs.matrices[count], request->options,
                                  product);
     timings->prepare_seconds = lap(&began);
+    *rows_to_reorder = status == ROWGEMM_OK ? cli_rows_to_reorder(request, inputs.matrices) : 0;
     cli_release_inputs(&inputs);
     return status;
 }
@@ -64,13 +67,17 @@ static rowgemm_status multiply(const cli_request *request, const rowgemm_context
 }
 
 static rowgemm_status tell(const cli_request *request, const rowgemm_context *context,
-                           json_t *inputs, cli_timings *timings) {
+                           json_t *inputs, cli_timings *timings, int64_t rows_to_reorder) {
     json_t *report = NULL;
     rowgemm_status status = cli_build_report(request, context, inputs, timings, &report);
     if (status == ROWGEMM_OK && request->rank == 0) {
         cli_progress_clear();
-        if (!cli_switch(request, "quiet"))
+        if (!cli_switch(request, "quiet")) {
             cli_print_summary(request, report);
+            cli_suggest_reordering(rows_to_reorder,
+                                   json_integer_value(json_object_get(report, "rows_fetched")),
+                                   request->ranks);
+        }
         if (cli_text(request, "report"))
             status = cli_save_report(cli_text(request, "report"), report);
     }
@@ -88,12 +95,13 @@ static rowgemm_status work(const cli_request *request, json_t *inputs, cli_timin
         CLI_TRY(cli_check_output(request, request->operand_count, context,
                                  cli_text(request, "output")));
     rowgemm_product *product = NULL;
-    CLI_TRY(load(request, context, inputs, timings, &product));
+    int64_t rows_to_reorder = 0;
+    CLI_TRY(load(request, context, inputs, timings, &rows_to_reorder, &product));
     rowgemm_status status = multiply(request, context, product, timings);
     rowgemm_product_destroy(product);
     CLI_TRY(status);
     timings->total_seconds = MPI_Wtime() - began;
-    return tell(request, context, inputs, timings);
+    return tell(request, context, inputs, timings, rows_to_reorder);
 }
 
 static rowgemm_status check(const cli_request *request, int *repeat) {
@@ -127,17 +135,37 @@ const cli_command cli_multiply = {
                 "  rowgemm multiply A.h5 A.h5 --repeat 5 --verify --report run.json\n",
     .min_operands = 2,
     .max_operands = INT_MAX,
-    .library_options =
-        (const char *const[]){
-            "complement",  "transpose-a", "transpose-b", "type",         "semiring",
-            "drop",        "top-k",       "keep",        "at-least",     "part",
-            "no-diagonal", "power",       "normalize",   "reproducible", "verify",
-            "backend",     "transport",   "partition",   "algorithm",    "memory",
-            "device",      "threads",     "timeout",     "format",       "binsparse-version",
-            NULL},
+    .library_options = (const char *const[]){"complement",
+                                             "align",
+                                             "transpose-a",
+                                             "transpose-b",
+                                             "type",
+                                             "semiring",
+                                             "drop",
+                                             "top-k",
+                                             "keep",
+                                             "at-least",
+                                             "part",
+                                             "no-diagonal",
+                                             "power",
+                                             "normalize",
+                                             "reproducible",
+                                             "verify",
+                                             "backend",
+                                             "transport",
+                                             "partition",
+                                             "algorithm",
+                                             "memory",
+                                             "device",
+                                             "threads",
+                                             "timeout",
+                                             "format",
+                                             "binsparse-version",
+                                             NULL},
     .own_options =
         (const rowgemm_option[]){
-            {"output", "FILE", "where the result goes; without it, the result is dropped"},
+            {"output", "FILE",
+             "where the result goes, or cells.h5ad:/obsp/NAME; else it is dropped"},
             {"report", "FILE", "write figures and versions as JSON"},
             {"repeat", "N", "time N runs after a warm-up, and give the median"},
             {"quiet", NULL, "no progress and no summary"},

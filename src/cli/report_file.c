@@ -56,6 +56,7 @@ rowgemm_status cli_check_report(const cli_request *request) {
     if (!path || is_stream(path))
         return ROWGEMM_OK;
     if (cli_same_file(cli_text(request, "output"), path) ||
+        rowgemm_name_is_file(cli_text(request, "output"), path) ||
         cli_is_input(request, request->operand_count, path))
         return cli_fail(ROWGEMM_BAD_INPUT, "%s: the report would replace another file of this job",
                         path);

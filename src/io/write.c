@@ -5,6 +5,7 @@
 #include "io/hdf5/hdf5.h"
 #include "io/mtx/mtx.h"
 #include "io/name.h"
+#include "io/read.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -97,18 +98,55 @@ static rg_status check_not_an_input(const rg_writer *writer) {
     return RG_OK;
 }
 
+static rg_status check_addition(const rg_writer *writer, rg_format asked) {
+    const json_t *operands = json_object_get(writer->provenance, "operands");
+    if (asked != RG_FORMAT_AUTO && asked != RG_FORMAT_ANNDATA)
+        return rg_fail(RG_BAD_INPUT, "a result is added to a file in the format anndata alone");
+    for (size_t i = 0; i <= json_array_size(operands); i++) {
+        const json_t *input = i < json_array_size(operands)
+                                  ? json_array_get(operands, i)
+                                  : json_object_get(writer->provenance, "mask");
+        if (json_is_string(input) && rg_names_match(json_string_value(input), writer->name))
+            return rg_fail(RG_BAD_INPUT, "that matrix is also an input, and writing would destroy "
+                                         "it; choose another path in the file");
+    }
+    return rg_h5_check_addition(writer);
+}
+
+/* Collective. Rank 0 tells whether the name is FILE:/path, for an existing FILE. */
+static rg_status split_name(const char *path, rg_writer *writer) {
+    rg_name name;
+    struct stat file;
+    int64_t length = 0;
+    if (writer->team->rank == 0 && strstr(path, ":/") && rg_name_parse(path, &name) == RG_OK &&
+        name.path && *name.path == '/' && stat(name.file, &file) == 0 && S_ISREG(file.st_mode))
+        length = (int64_t)strlen(name.file);
+    if (strstr(path, ":/"))
+        RG_TRY(rg_agree_max(writer->team, RG_OK, &length, 1));
+    (void)snprintf(writer->file, sizeof writer->file, "%.*s", (int)length, path);
+    if (length > 0 && snprintf(writer->inside, sizeof writer->inside, "%s", path + length + 1) >=
+                          (int)sizeof writer->inside)
+        return rg_fail(RG_BAD_INPUT, "the path in the file is over the limit of %zu bytes",
+                       sizeof writer->inside - 1);
+    return RG_OK;
+}
+
 static rg_status configure(const char *path, const rg_write_options *options, rg_writer *writer) {
     const char *version = options->binsparse_version ? options->binsparse_version : "0.1";
-    writer->format = options->format == RG_FORMAT_AUTO ? format_of(path) : options->format;
+    RG_TRY(split_name(path, writer));
+    bool adds = *writer->inside;
+    writer->format = adds                                ? RG_FORMAT_ANNDATA
+                     : options->format == RG_FORMAT_AUTO ? format_of(path)
+                                                         : options->format;
     writer->encoder = writer->format == RG_FORMAT_MTX ? &rg_mtx_encoder : &rg_h5_encoder;
     writer->gzip = writer->format == RG_FORMAT_MTX && rg_ends_with(path, ".gz");
     writer->long_version = strcmp(version, "0.1.0") == 0;
     writer->threads = options->threads > 1 ? options->threads : 1;
     (void)snprintf(writer->name, sizeof writer->name, "%s", path);
-    RG_TRY(check_ending(path, writer->format, options->format != RG_FORMAT_AUTO));
+    RG_TRY(check_ending(path, writer->format, adds || options->format != RG_FORMAT_AUTO));
     RG_TRY(keep_provenance(options, writer));
     if (writer->team->rank == 0)
-        RG_TRY(check_not_an_input(writer));
+        RG_TRY(adds ? check_addition(writer, options->format) : check_not_an_input(writer));
     return rg_host_alloc(RG_WRITER_BUFFER_BYTES, 1, &writer->buffer, "the output buffer");
 }
 
@@ -122,7 +160,8 @@ rg_status rg_writer_open(rg_team *team, const char *path, const rg_write_options
     *writer = (rg_writer){.sink = {begin, append}, .team = team};
     for (int s = 0; s < RG_SECTIONS; s++)
         writer->sections[s] = (rg_section){.extent = s, .spool = -1};
-    status = rg_output_open(team, configure(path, options, writer), path, options->verify,
+    status = configure(path, options, writer);
+    status = rg_output_open(team, status, *writer->inside ? writer->file : path, options->verify,
                             &writer->output);
     if (status == RG_OK)
         *result = writer;
@@ -135,7 +174,13 @@ static bool worth_keeping(const rg_axis *axis) {
     return rg_axis_named(axis) && !axis->numbered;
 }
 
-rg_status rg_writer_set_axes(rg_writer *writer, const rg_axes *axes) {
+rg_status rg_writer_required_axes(const rg_writer *writer, int64_t rows, int64_t cols,
+                                  rg_axes *axes) {
+    return locate(rg_h5_slot_axes(writer, &(rg_shape){.rows = rows, .cols = cols}, axes),
+                  writer->name);
+}
+
+void rg_writer_set_axes(rg_writer *writer, const rg_axes *axes) {
     bool names =
         !writer->encoder->holds_names && (worth_keeping(axes->rows) || worth_keeping(axes->cols));
     bool order = !writer->encoder->holds_order &&
@@ -149,7 +194,6 @@ rg_status rg_writer_set_axes(rg_writer *writer, const rg_axes *axes) {
                 : names ? "names or the original order"
                         : "original order",
                 order ? ", and `convert --original-order` puts a matrix back in that order" : "");
-    return RG_OK;
 }
 
 rg_sink *rg_writer_sink(rg_writer *writer) {

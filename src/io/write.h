@@ -15,11 +15,16 @@ typedef struct rg_write_options {
     bool verify;                   /* read the draft back before it takes the output's place */
 } rg_write_options;
 
-/* Collective. Checks that `path` can be written, and leaves an existing file untouched. */
+/* Collective. Checks that `path` can be written, and leaves an existing file untouched.
+ * FILE:/obsp/NAME and the like add the matrix to an AnnData file. */
 rg_status rg_writer_open(rg_team *team, const char *path, const rg_write_options *options,
                          rg_writer **result);
-/* Collective if there are any, and before the first row. Warns of what the format cannot hold. */
-rg_status rg_writer_set_axes(rg_writer *writer, const rg_axes *axes);
+/* Collective, for a writer that adds to a file: one with `inside` set. Refuses a shape that does
+ * not fit there, and gives the file's axes, to be released even on failure. */
+rg_status rg_writer_required_axes(const rg_writer *writer, int64_t rows, int64_t cols,
+                                  rg_axes *axes);
+/* Local, before the first row. Warns of what the format cannot hold. */
+void rg_writer_set_axes(rg_writer *writer, const rg_axes *axes);
 /* Takes one matrix. */
 rg_sink *rg_writer_sink(rg_writer *writer);
 /* Collective, after every rank has appended all its rows. The file appears whole or not at all. */

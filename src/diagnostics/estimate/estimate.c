@@ -7,7 +7,6 @@
 #include "diagnostics/estimate/forecast.h"
 #include "dist/multiply/place.h"
 
-#include <inttypes.h>
 #include <jansson.h>
 #include <stdlib.h>
 
@@ -16,14 +15,7 @@ enum { MOST_RANKS = 1 << 20 };
 
 static rg_status check(const rg_matrix *const operands[2], const rg_chain_options *options,
                        rg_machine machine) {
-    const rg_matrix *a = operands[0], *b = operands[1];
-    int64_t left[] = {a->rows, a->cols}, right[] = {b->rows, b->cols};
-    bool flip_a = options->transpose_first, flip_b = options->transpose_last;
-    if (left[!flip_a] != right[flip_b])
-        return rg_fail(RG_BAD_INPUT,
-                       "the shapes do not match: %" PRId64 " x %" PRId64 " times %" PRId64
-                       " x %" PRId64,
-                       left[flip_a], left[!flip_a], right[flip_b], right[!flip_b]);
+    const rg_matrix *a = operands[0];
     if (machine.ranks < 1 || machine.ranks > MOST_RANKS)
         return rg_fail(RG_BAD_INPUT, "an estimate is for 1 to %d ranks, not %d", MOST_RANKS,
                        machine.ranks);

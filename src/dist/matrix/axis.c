@@ -61,7 +61,7 @@ static bool is_number(const char *name, int64_t number) {
     return at == 0;
 }
 
-enum { LIST, SET, ORDER, UNNUMBERED, MOVED, SUMS };
+enum { LIST, SET, ORDER, UNNUMBERED, MOVED, BYTES, SUMS };
 
 static void sum_share(const rg_axis *axis, uint64_t sums[SUMS]) {
     for (int64_t i = 0; i < axis->count; i++) {
@@ -71,7 +71,9 @@ static void sum_share(const rg_axis *axis, uint64_t sums[SUMS]) {
             uint64_t hash = rg_name_hash(rg_name_at(&axis->names, i));
             sums[LIST] += mix(hash + salt);
             sums[SET] += mix(hash);
-            sums[UNNUMBERED] += !is_number(rg_name_at(&axis->names, i), place);
+            sums[UNNUMBERED] +=
+                !is_number(rg_name_at(&axis->names, i), axis->order ? axis->order[i] : place);
+            sums[BYTES] += strlen(rg_name_at(&axis->names, i));
         }
         if (axis->order) {
             sums[ORDER] += mix((uint64_t)axis->order[i] + salt);
@@ -95,6 +97,7 @@ static rg_status summarise(rg_team *team, rg_axis *axis) {
     for (int s = 0; s < SUMS; s++)
         sums[s] = (uint64_t)halves[s][0] + ((uint64_t)halves[s][1] << 32);
     axis->numbered = axis->named && sums[UNNUMBERED] == 0;
+    axis->name_bytes = (int64_t)sums[BYTES];
     axis->list_hash = sums[LIST];
     axis->set_hash = sums[SET];
     axis->order_hash = sums[MOVED] ? sums[ORDER] : 0;

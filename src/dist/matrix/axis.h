@@ -14,9 +14,9 @@ typedef struct rg_axis {
     int64_t *order; /* the original place of each; NULL if they are in their original order */
 
     /* Alike on every rank, so that axes are compared without a message. */
-    int64_t length;
+    int64_t length, name_bytes;
     bool named;
-    bool numbered; /* the names are only 0, 1, 2 ..., as AnnData gives them by default */
+    bool numbered; /* the names are only the original places, as AnnData's defaults are */
     uint64_t list_hash, set_hash; /* of the names in their order, and in any order */
     uint64_t order_hash;
 } rg_axis;

@@ -154,3 +154,68 @@ done:
     free(cuts);
     return status;
 }
+
+/* Gives each row its position among the rows sorted by their new owners, and then each of those its
+ * place in its new owner's block. */
+static rg_status name_rows(const rg_matrix *matrix, const int64_t *places, int64_t *cuts,
+                           int32_t *names) {
+    const rg_layout *layout = &matrix->layout;
+    int64_t rows = matrix->block.rows, *order = NULL;
+    RG_TRY(rg_host_alloc(rows, sizeof *order, &order, WHAT));
+    int32_t *owners = names + rows;
+    for (int64_t i = 0; i < rows; i++)
+        owners[i] = rg_layout_owner(layout, places[i]);
+    rg_bucket(owners, rows, layout->ranks, cuts, order);
+    for (int rank = 0; rank < layout->ranks; rank++)
+        for (int64_t i = cuts[rank]; i < cuts[rank + 1]; i++) {
+            names[order[i]] = (int32_t)i;
+            names[rows + i] = (int32_t)(places[order[i]] - layout->starts[rank]);
+        }
+    free(order);
+    return RG_OK;
+}
+
+static rg_status send_rows(rg_transport *transport, const rg_matrix *matrix, const int64_t *places,
+                           int64_t *cuts, rg_stack *arrived) {
+    rg_backend *backend = transport->backend;
+    int64_t rows = matrix->block.rows;
+    int32_t *names = NULL;
+    rg_stack own = {.block = matrix->block};
+    rg_csr sorted = {0};
+    rg_status status = RG_OK;
+    RG_CHECK(rg_host_alloc(2 * rows, sizeof *names, &names, WHAT));
+    RG_CHECK(name_rows(matrix, places, cuts, names));
+    RG_CHECK(rg_alloc(backend, rows, sizeof *names, &own.names, WHAT));
+    RG_CHECK(rg_copy(backend, own.names, transport->team->host, names, rows, sizeof *names));
+    RG_CHECK(rg_stack_join(backend, matrix->type, &own, rows, &sorted, NULL));
+    RG_CHECK(rg_copy(backend, own.names, transport->team->host, names + rows, rows, sizeof *names));
+    status = rg_stack_rows(transport, matrix->type, &sorted, own.names, cuts, arrived);
+done:
+    rg_csr_release(backend, &sorted);
+    rg_release(backend, own.names);
+    free(names);
+    return status;
+}
+
+rg_status rg_move_rows(rg_transport *transport, const rg_matrix *matrix, const int64_t *places,
+                       rg_matrix *result) {
+    int64_t *cuts = NULL;
+    rg_stack stack = {0};
+    rg_status status = RG_OK;
+    RG_TRY(start_result(transport, matrix, matrix->cols, &matrix->layout, result));
+    RG_TRY(rg_host_alloc(transport->team->size + 1, sizeof *cuts, &cuts, WHAT));
+    RG_CHECK(send_rows(transport, matrix, places, cuts, &stack));
+    if (matrix->global_columns) {
+        rg_matrix stacked = {.block = stack.block, .home = result->home};
+        status = unite_senders(transport->team, matrix, &stack.entries, cuts, &stacked);
+        result->global_columns = stacked.global_columns;
+        stack.block = stacked.block;
+    }
+    if (status == RG_OK)
+        status = rg_stack_join(result->home, matrix->type, &stack, matrix->block.rows,
+                               &result->block, NULL);
+done:
+    rg_stack_release(transport->backend, &stack);
+    free(cuts);
+    return status;
+}

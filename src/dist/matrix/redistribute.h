@@ -13,4 +13,9 @@ rg_status rg_transpose(rg_transport *transport, const rg_matrix *matrix, const r
 rg_status rg_repartition(rg_transport *transport, const rg_matrix *matrix, const rg_layout *layout,
                          rg_route *route, rg_matrix *result);
 
+/* Collective, likewise. Row i of this rank's block becomes row places[i] of a result with the same
+ * layout. The places are on the host, and all ranks' together are a permutation. */
+rg_status rg_move_rows(rg_transport *transport, const rg_matrix *matrix, const int64_t *places,
+                       rg_matrix *result);
+
 #endif

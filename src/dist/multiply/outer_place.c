@@ -198,7 +198,7 @@ static rg_status place(placing *job, rg_chain **chain) {
     const rg_chain_options *options = job->options;
     int64_t rows = job->sources[0]->cols;
     RG_TRY(check_request(options));
-    RG_TRY(rg_chain_check(job->transport->backend, job->sources, job->count, options));
+    RG_TRY(rg_chain_check(job->transport->backend, options));
     RG_TRY(rg_host_alloc_zeroed(1, sizeof *job->outer, &job->outer, WHAT));
     RG_TRY(rg_host_alloc(job->count, sizeof(void *), &job->later, WHAT));
     RG_TRY(options->partition == RG_PARTITION_LOCAL_ROWS

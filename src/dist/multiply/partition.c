@@ -101,6 +101,20 @@ static void release_weighing(weighing *w) {
         rg_release(backend, w->copies[i]);
 }
 
+rg_status rg_weigh_rows(rg_transport *transport, const rg_matrix *a, const rg_matrix *b,
+                        int64_t **totals) {
+    weighing w = {transport, *a, .b = *b};
+    rg_status status = RG_OK;
+    RG_CHECK(rg_route_connect(transport->team, list_requests(&w), NULL, 0, &w.requests));
+    RG_CHECK(ask_for_lengths(&w));
+    RG_CHECK(sum_products(&w, NULL));
+    *totals = w.totals;
+    w.totals = NULL;
+done:
+    release_weighing(&w);
+    return status;
+}
+
 bool rg_partition_moves(rg_partition partition, int64_t busiest, int64_t total, int ranks) {
     double tolerated = partition == RG_PARTITION_AUTO ? TOLERATED_IMBALANCE : 1;
     return partition != RG_PARTITION_ROWS && (double)busiest * ranks > tolerated * (double)total;

@@ -22,6 +22,11 @@ bool rg_partition_moves(rg_partition partition, int64_t busiest, int64_t total, 
 void rg_cut_by_weight(const int64_t *totals, int64_t rows, int64_t before, int64_t total,
                       rg_layout *layout);
 
+/* Collective. Allocates `totals` in the transport's backend, and writes there the running sums of
+ * the scalar products in this rank's rows of a * b. */
+rg_status rg_weigh_rows(rg_transport *transport, const rg_matrix *a, const rg_matrix *b,
+                        int64_t **totals);
+
 /* Collective. Allocates the layout for a * b, even on failure, and turns AUTO into what it chose.
  * AUTO moves nothing if any rank is `crowded`. The partition is not GIVEN or LOCAL_ROWS. */
 rg_status rg_choose_layout(rg_transport *transport, const rg_matrix *a, const rg_matrix *b,

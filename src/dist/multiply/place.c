@@ -11,36 +11,8 @@
  * memory would hold this many. */
 enum { COPIES_TO_SPARE = 4 };
 
-typedef struct shape {
-    int64_t rows, cols;
-    const char *note;
-} shape;
-
-static shape shape_of(const rg_matrix *matrix, bool transposed) {
-    return transposed ? (shape){matrix->cols, matrix->rows, " once transposed"}
-                      : (shape){matrix->rows, matrix->cols, ""};
-}
-
-rg_status rg_chain_check(const rg_backend *backend, const rg_matrix *const *operands, int count,
-                         const rg_chain_options *options) {
+rg_status rg_chain_check(const rg_backend *backend, const rg_chain_options *options) {
     const rg_matrix *mask = options->mask;
-    for (int i = 1; i < count; i++) {
-        shape left = shape_of(operands[i - 1], i == 1 && options->transpose_first);
-        shape right = shape_of(operands[i], i == count - 1 && options->transpose_last);
-        if (left.cols != right.rows)
-            return rg_fail(RG_BAD_INPUT,
-                           "the shapes do not match: operand %d is %" PRId64 " x %" PRId64
-                           "%s and operand %d is %" PRId64 " x %" PRId64 "%s",
-                           i, left.rows, left.cols, left.note, i + 1, right.rows, right.cols,
-                           right.note);
-    }
-    int64_t rows = shape_of(operands[0], options->transpose_first).rows;
-    int64_t cols = shape_of(operands[count - 1], options->transpose_last).cols;
-    if (mask && (mask->rows != rows || mask->cols != cols))
-        return rg_fail(RG_BAD_INPUT,
-                       "the shapes do not match: the mask is %" PRId64 " x %" PRId64
-                       " and the product is %" PRId64 " x %" PRId64,
-                       mask->rows, mask->cols, rows, cols);
     RG_TRY(rg_check_semiring(options->semiring, options->type));
     const rg_kernel_ops *kernel = backend->kernel;
     return kernel->accepts
@@ -229,9 +201,10 @@ static rg_status place(void *argument, rg_transport *work) {
     chain->operands[0].transposed = chain->options.transpose_first;
     chain->operands[count - 1].transposed = chain->options.transpose_last;
     chain->mask = chain->options.mask ? &chain->operands[count] : NULL;
-    RG_TRY(rg_chain_check(chain->backend, sources, count, &chain->options));
-    chain->rows = shape_of(sources[0], chain->options.transpose_first).rows;
-    chain->cols = shape_of(sources[count - 1], chain->options.transpose_last).cols;
+    RG_TRY(rg_chain_check(chain->backend, &chain->options));
+    const rg_matrix *first = sources[0], *last = sources[count - 1];
+    chain->rows = chain->options.transpose_first ? first->cols : first->rows;
+    chain->cols = chain->options.transpose_last ? last->rows : last->cols;
 
     /* Partial rows are not there yet to be renumbered, and L is no other operand's transpose. */
     bool shrinks = !(chain->options.sums_partial_rows && count == 3) &&

@@ -10,9 +10,8 @@
 rg_status rg_chain_place(rg_transport *transport, const rg_matrix *const *operands, int count,
                          const rg_chain_options *options, rg_chain **chain);
 
-/* Local. Refuses shapes that do not match, and what the backend cannot do. Placing does this. */
-rg_status rg_chain_check(const rg_backend *backend, const rg_matrix *const *operands, int count,
-                         const rg_chain_options *options);
+/* Local. Refuses what the backend cannot do. Placing does this, and trusts the shapes to match. */
+rg_status rg_chain_check(const rg_backend *backend, const rg_chain_options *options);
 
 /* Accepts NULL. */
 void rg_chain_release(rg_chain *chain);

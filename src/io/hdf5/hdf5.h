@@ -14,6 +14,12 @@ rg_status rg_h5_origin(const char *name, const char *wanted, rg_source *source, 
 /* Local. */
 rg_status rg_h5_contents(const char *name, const char *path, rg_contents *contents);
 
+/* For a writer that adds to an AnnData file. The first is local, and checks the file and the path.
+ * The second is collective, checks the shape too, and reads the axes that the matrix must have
+ * there. */
+rg_status rg_h5_check_addition(const rg_writer *writer);
+rg_status rg_h5_slot_axes(const rg_writer *writer, const rg_shape *shape, rg_axes *axes);
+
 extern const rg_encoder rg_h5_encoder;
 
 #endif

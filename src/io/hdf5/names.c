@@ -191,16 +191,17 @@ rg_status rg_h5_read_names(rg_team *team, hid_t group, const char *path, int64_t
     return read_axis(team, group, path, "", length, axis);
 }
 
-void rg_h5_find_index(hid_t file, const char *table, char *path) {
+rg_status rg_h5_find_index(hid_t file, const char *table, char *path) {
     hid_t object = rg_h5_has(file, table) ? H5Oopen(file, table, H5P_DEFAULT) : 0;
     char *index = NULL;
+    rg_status status = object > 0 ? rg_h5_text(object, "_index", &index) : RG_OK;
     *path = '\0';
     if (object > 0 && H5Iget_type(object) == H5I_DATASET) {
         hid_t type = H5Dget_type(object);
         if (H5Tget_class(type) == H5T_COMPOUND)
             (void)snprintf(path, RG_H5_PATH_BYTES, "%s", table);
         rg_h5_close(type);
-    } else if (object > 0 && rg_h5_text(object, "_index", &index) == RG_OK && index) {
+    } else if (status == RG_OK && index) {
         /* An index that may have gaps is a group. */
         (void)snprintf(path, RG_H5_PATH_BYTES, "%.500s/%.500s/values", table, index);
         if (!rg_h5_has(file, path))
@@ -208,12 +209,13 @@ void rg_h5_find_index(hid_t file, const char *table, char *path) {
     }
     free(index);
     rg_h5_close(object);
+    return status;
 }
 
 rg_status rg_h5_read_table_axis(rg_team *team, hid_t file, const char *path, int64_t length,
                                 rg_axis **axis) {
     char names[RG_H5_PATH_BYTES], order[RG_H5_PATH_BYTES];
-    rg_h5_find_index(file, path, names);
+    RG_TRY(rg_agree(team, rg_h5_find_index(file, path, names)));
     if (*names && H5Aexists_by_name(file, names, RG_ANNDATA_UNNAMED, H5P_DEFAULT) > 0)
         *names = '\0';
     (void)snprintf(order, sizeof order, "%.900s/" RG_ANNDATA_ORDER, path);

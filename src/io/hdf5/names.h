@@ -23,7 +23,7 @@ typedef struct rg_anndata_slot {
 const rg_anndata_slot *rg_anndata_slot_of(const char *path, size_t *root);
 
 /* Gives the path of the dataset with an AnnData table's names, in RG_H5_PATH_BYTES, or "". */
-void rg_h5_find_index(hid_t file, const char *table, char *path);
+rg_status rg_h5_find_index(hid_t file, const char *table, char *path);
 
 /* The rest are collective, and the ranks must have agreed and do so on the outcome. Names that do
  * not fit the matrix, or cannot be read, give a warning and a NULL axis: the numbers are still of

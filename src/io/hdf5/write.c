@@ -4,11 +4,9 @@
 #include "io/hdf5/frame.h"
 
 /* Collective. Makes the frame, and gives where this rank's part of each array starts. A rank writes
- * the offset after each of its rows; the first offset is a zero that the new file already has. */
+ * the offset after each of its rows; the first offset is a zero that the frame already has. */
 static rg_status place_sections(rg_writer *writer, int64_t places[RG_SECTIONS]) {
-    rg_status status = RG_OK;
-    if (writer->team->rank == 0 && (status = rg_output_create(&writer->output)) == RG_OK)
-        status = rg_h5_create_frame(writer, places);
+    rg_status status = rg_h5_create_frame(writer, places);
     RG_TRY(rg_team_share(writer->team, status, places, RG_SECTIONS * sizeof *places));
     for (int s = 0; s < RG_SECTIONS; s++)
         places[s] += (s == RG_POINTERS ? writer->first_row + 1 : writer->nnz_before) *

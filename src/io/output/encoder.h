@@ -48,6 +48,8 @@ struct rg_writer {
     int threads;
     json_t *provenance;
     char name[PATH_MAX]; /* as the user gave it */
+    char file[PATH_MAX]; /* that without `inside` */
+    char inside[1024];   /* the matrix's path in an existing AnnData file; empty for a whole file */
     rg_output output;
 
     rg_shape shape;

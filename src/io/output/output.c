@@ -25,7 +25,8 @@ static rg_status create(const char *path, int mode, int *file) {
     (void)snprintf(folder, sizeof folder, "%s", path);
     return rg_fail(RG_BAD_INPUT, "cannot create a file in the folder %.900s: %s%s", dirname(folder),
                    strerror(error),
-                   strstr(path, ":/") ? "; an output is a whole file, not FILE:/path" : "");
+                   strstr(path, ":/") ? "; FILE:/path adds to an AnnData file, which must exist"
+                                      : "");
 }
 
 rg_status rg_output_create(rg_output *output) {
@@ -69,6 +70,7 @@ rg_status rg_output_open(rg_team *team, rg_status status, const char *path, bool
                           .target.mode = -1,
                           .verify = verify,
                           .file = -1,
+                          .original = -1,
                           .page_bytes = sysconf(_SC_PAGESIZE)};
     if (status == RG_OK && team->rank == 0)
         status = rg_find_target(path, team->size, &output->target);
@@ -133,6 +135,8 @@ static rg_status replace_target(const rg_output *output) {
     const rg_target *target = &output->target;
     if (target->mode >= 0)
         keep_access(output->file, target);
+    if (output->original >= 0)
+        RG_TRY(rg_output_check_target(output));
     if (rename(output->draft, target->path) != 0)
         return rg_write_failed();
     char path[PATH_MAX];
@@ -186,6 +190,9 @@ void rg_output_abandon(const rg_output *output) {
 void rg_output_close(rg_output *output) {
     (void)close_draft(output);
     rg_output_abandon(output);
+    if (output->original >= 0)
+        close(output->original);
+    output->original = -1;
     free(output->edges);
     output->edges = NULL;
 }

@@ -5,7 +5,7 @@
 #include "dist/comm/team.h"
 
 #include <limits.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 typedef enum rg_target_kind {
     RG_TO_FILE,    /* replaced by renaming */
@@ -40,7 +40,9 @@ typedef struct rg_output {
     rg_target target;
     bool verify;
     char draft[PATH_MAX];
-    int file; /* the draft; -1 unless it is open */
+    int file;           /* the draft; -1 unless it is open */
+    int original;       /* the target, if the draft began as its copy; else -1 */
+    struct stat copied; /* the target as it was then */
     rg_extent extents[RG_EXTENTS];
     int64_t page_bytes; /* the largest of any rank */
     char *edges;        /* two pages for each written extent: its first and last, if partial */
@@ -53,6 +55,8 @@ rg_status rg_output_open(rg_team *team, rg_status status, const char *path, bool
 
 /* Rank 0 makes the empty draft. */
 rg_status rg_output_create(rg_output *output);
+/* Rank 0 fills it with the target, which then must not change until it is replaced. */
+rg_status rg_output_copy_target(rg_output *output);
 /* Collective. Agrees on `status`, then opens the draft on the other ranks. */
 rg_status rg_output_join(rg_output *output, rg_status status);
 /* Local. Adds to an extent. `position` is its end, unless it is still empty. */
@@ -76,6 +80,8 @@ void rg_output_close(rg_output *output);
 
 /* Local, on rank 0. */
 rg_status rg_find_target(const char *path, int ranks, rg_target *target);
+/* Local, on rank 0. Refuses a target that has changed since it was copied. */
+rg_status rg_output_check_target(const rg_output *output);
 /* Collective. Agrees on `status`, then has rank 0 write the partial pages of the other ranks. The
  * ranks have yet to agree on what it returns. */
 rg_status rg_output_write_edges(rg_output *output, rg_status status);
