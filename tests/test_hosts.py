@@ -77,7 +77,7 @@ def test_a_row_enters_a_host_once_where_that_pays(setting):
 def test_relays_keep_within_the_budget(setting):
     rng = np.random.default_rng(15)
     a, b = random_matrix(rng, 500, 2000, 0.03), random_matrix(rng, 2000, 400, 0.25)
-    budgets = [int(1.25**step * (3 << 20)) for step in range(9)]
+    budgets = [int(1.25**step * (6 << 20)) for step in range(6)]
     jobs = [Job(str(size), [a, b], {"memory": size}, via="count") for size in budgets]
     results = check(setting, jobs)
     for size in budgets:

@@ -10,6 +10,7 @@ static trial attempt = {.c = &current};
 
 static void choose_case(int seed) {
     rig.seed = seed;
+    rig.transport->aligned_from = seed % 3 == 0; /* as NCCL does for longer transfers */
     make_case(&current, seed, !rig.backend->kernel->accepts);
 }
 
