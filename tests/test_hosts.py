@@ -102,7 +102,7 @@ def test_random_jobs_on_uneven_hosts(backend, hosts):
 
 
 def test_each_fault_of_a_relay_ends_all_with_its_cause():
-    failures = inside("mock", "faults", 3, 6, hosts="121")
+    failures = inside("mock", "faults", 2, 6, hosts="121")
     assert failures["allocation"] > 60
     assert failures["device"] > 30
 
