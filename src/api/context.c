@@ -108,9 +108,10 @@ void rowgemm_context_destroy(rowgemm_context *context) {
     int finished = 0;
     MPI_Finalized(&finished);
     context->team.broken |= finished;
-    if (context->transport)
+    if (context->transport) {
+        context->transport->outlasts_close = true;
         context->transport->close(context->transport);
-    context->transport = NULL;
+    }
     if (!context->team.broken) {
         if (context->node != MPI_COMM_NULL)
             MPI_Comm_free(&context->node);
@@ -126,6 +127,7 @@ void rg_context_release(rowgemm_context *context) {
         context->backend->memory->close(context->backend);
     if (context->team.host)
         context->team.host->memory->close(context->team.host);
+    free(context->transport);
     rg_nodes_release(&context->team);
     rg_contents_release(&context->contents_held);
     free(context);

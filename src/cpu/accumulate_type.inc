@@ -68,7 +68,7 @@ RG_INLINE void TYPED(add_run)(operation add, operation multiply, VALUE factor, c
         TYPED(add_term)(add, multiply, sums, at + shift, factor, TYPED(load)(values, at));
 }
 
-/* Without `extras` it neither prefetches nor looks for long rows, which short ones would pay for. */
+/* Without `extras` it neither prefetches nor looks for long rows: short ones would pay for it. */
 RG_INLINE int64_t TYPED(add_rows)(operation add, operation multiply, marking marks, bool extras,
                                   const rg_terms *terms, const rg_window *window) {
     const rg_csr a = terms->spgemm->a, b = terms->spgemm->b;

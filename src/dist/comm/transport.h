@@ -28,6 +28,9 @@ struct rg_transport {
     rg_backend *backend;
     int64_t aligned_from; /* transfers of this many bytes or more should be aligned; 0 for none */
     int64_t free_bytes;   /* on the device once the transport had connected; 0 if that took none */
+    /* `close` leaves the struct for free(), so that what was made with it can still find its
+     * backend and be released. */
+    bool outlasts_close;
 
     /* Does all that can fail on this rank alone, and talks to nobody. The backend's work has
      * finished. `post` need not follow. May be NULL. */

@@ -111,7 +111,8 @@ static void mpi_close(rg_transport *transport) {
     mpi_transport *mpi = (mpi_transport *)transport;
     release_staging(mpi);
     free(mpi->requests);
-    free(mpi);
+    if (!transport->outlasts_close)
+        free(mpi);
 }
 
 rg_status rg_mpi_transport_open(rg_team *team, rg_backend *backend, bool cuda_aware,

@@ -165,7 +165,8 @@ static void nccl_close(rg_transport *transport) {
         abort_comm(nccl);
     if (nccl->stream)
         (void)cudaStreamDestroy(nccl->stream);
-    free(nccl);
+    if (!transport->outlasts_close)
+        free(nccl);
 }
 
 /* At the highest priority, so that a transfer does not queue behind the multiply's blocks. */
