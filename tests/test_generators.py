@@ -47,6 +47,26 @@ def test_meshes_are_the_usual_laplacians(setting):
     check_reads(setting, also_tiny(cases))
 
 
+def box_order(points, boxes):
+    """`points` holds each point's usual row, indexed by z, y and x."""
+    if boxes == 1 or points.size == 0:
+        return points.ravel()
+    axis, lower = np.argmax(points.shape), boxes // 2
+    halves = np.split(points, [(points.shape[axis] + 1) * lower // boxes], axis)
+    return np.concatenate([box_order(halves[0], lower), box_order(halves[1], boxes - lower)])
+
+
+def test_blocks_renumber_a_mesh_box_by_box():
+    cases = []
+    for n, boxes in ((6, 8), (7, 5), (5, 64), (2, 100), (1, 3)):
+        meshes = [("poisson2d", poisson(n, 2), 2), ("poisson3d", poisson(n, 3), 3)]
+        for name, matrix, dimensions in (*meshes, ("stencil27", stencil27(n), 3)):
+            order = box_order(np.arange(n**dimensions).reshape([n] * dimensions), boxes)
+            expected = canonical(matrix[order][:, order])
+            cases.append(Case(f"gen:{name},n={n},blocks={boxes}", expected))
+    check_reads(Setting(ranks=3), cases)
+
+
 def test_random_matrices_follow_their_parameters():
     dense, banded, uniform, crowded, wide, other_seed = generated(
         [
@@ -110,6 +130,7 @@ def test_bad_names_are_refused(setting):
         "poisson2d,n=-4": ["whole number"],
         "poisson2d,n=4.5": ["whole number"],
         "poisson2d,n=4k": ["whole number"],
+        "poisson3d,n=4,blocks=0": ["blocks must be from 1"],
         "poisson3d,n=1e7": ["2^63"],
         "poisson2d,n=1e6": ["limit"],
         "dense,n=1e8": ["memory"],

@@ -21,8 +21,9 @@ typedef struct rg_generator_kind {
 struct rg_generator {
     const rg_generator_kind *kind;
     int64_t rows, cols;
-    int64_t n, degree, width, seed;
+    int64_t n, degree, width, seed, blocks;
     double a, b, c; /* R-MAT's probabilities */
+    double density; /* of the transpose of `uniform` */
 };
 
 /* The last has a NULL name. */
@@ -30,6 +31,10 @@ extern const rg_generator_kind rg_generator_kinds[];
 
 /* `text` is NAME,key=value,... */
 rg_status rg_generator_parse(const char *text, rg_generator *generator);
+
+/* One with the pattern of the transpose or, for a random graph, with a pattern that is as likely.
+ * `generator` is a parsed one. */
+rg_generator rg_generator_like_transpose(const rg_generator *generator);
 
 /* Collective. */
 rg_status rg_generate(rg_team *team, const rg_generator *generator, int threads, rg_matrix *matrix);

@@ -2,7 +2,9 @@
 #include "io/generate/generator.h"
 
 #include "core/arrays.h"
+#include "io/generate/grid.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* SplitMix64. */
@@ -33,19 +35,24 @@ static void random_values(uint64_t *state, int64_t length, double *values) {
         values[i] = random_fraction(state);
 }
 
-/* ---- Meshes: x varies fastest, and the boundary is Dirichlet ---- */
+/* ---- Meshes: the boundary is Dirichlet ---- */
 
 typedef struct reach {
     int low[3], high[3]; /* the steps along each axis that stay in the grid */
 } reach;
 
-static reach reach_of(const rg_generator *generator, int64_t row) {
+static reach reach_from(const rg_generator *generator, const rg_grid_place *place) {
     reach steps = {{0}, {0}};
-    for (int axis = 0; axis < generator->kind->dimensions; axis++, row /= generator->n) {
-        steps.low[axis] = -(row % generator->n > 0);
-        steps.high[axis] = row % generator->n < generator->n - 1;
+    for (int axis = 0; axis < generator->kind->dimensions; axis++) {
+        steps.low[axis] = -(place->point[axis] > 0);
+        steps.high[axis] = place->point[axis] < generator->n - 1;
     }
     return steps;
+}
+
+static reach reach_of(const rg_generator *generator, int64_t row) {
+    rg_grid_place place = rg_grid_place_of(generator, row);
+    return reach_from(generator, &place);
 }
 
 static double star_mean(const rg_generator *generator) {
@@ -76,7 +83,8 @@ static int64_t box_length(const rg_generator *generator, int64_t row) {
 static void mesh_fill(const rg_generator *generator, int64_t row, int64_t length, int64_t *columns,
                       double *values) {
     (void)length;
-    reach steps = reach_of(generator, row);
+    rg_grid_place place = rg_grid_place_of(generator, row);
+    reach steps = reach_from(generator, &place);
     int farthest = generator->kind->length == box_length ? 3 : 1;
     double diagonal = generator->kind->mean_length(generator) - 1;
     for (int z = steps.low[2]; z <= steps.high[2]; z++)
@@ -85,7 +93,7 @@ static void mesh_fill(const rg_generator *generator, int64_t row, int64_t length
                 int distance = abs(x) + abs(y) + abs(z);
                 if (distance > farthest)
                     continue;
-                *columns++ = row + x + generator->n * (y + generator->n * z);
+                *columns++ = rg_grid_row_beside(generator, &place, (int[]){x, y, z});
                 *values++ = distance == 0 ? diagonal : -1;
             }
 }
@@ -198,12 +206,51 @@ static void rmat_fill(const rg_generator *generator, int64_t row, int64_t length
 }
 
 const rg_generator_kind rg_generator_kinds[] = {
-    {"poisson2d", " n ", 2, star_mean, star_length, mesh_fill},
-    {"poisson3d", " n ", 3, star_mean, star_length, mesh_fill},
-    {"stencil27", " n ", 3, box_mean, box_length, mesh_fill},
+    {"poisson2d", " n blocks ", 2, star_mean, star_length, mesh_fill},
+    {"poisson3d", " n blocks ", 3, star_mean, star_length, mesh_fill},
+    {"stencil27", " n blocks ", 3, box_mean, box_length, mesh_fill},
     {"banded", " n width seed ", 1, banded_mean, banded_length, banded_fill},
     {"dense", " n cols seed ", 1, dense_mean, dense_length, dense_fill},
     {"uniform", " n cols degree seed ", 1, degree_mean, uniform_length, uniform_fill},
     {"rmat", " n degree a b c seed ", 1, degree_mean, rmat_length, rmat_fill},
     {0},
 };
+
+/* ---- Transposes ---- */
+
+static double scattered_mean(const rg_generator *generator) {
+    return generator->density * (double)generator->cols;
+}
+
+/* The number of arrivals in a Poisson process, or for many its normal approximation. */
+static int64_t scattered_length(const rg_generator *generator, int64_t row) {
+    enum { MANY = 64 };
+    uint64_t state = ~row_state(generator, row);
+    double mean = scattered_mean(generator), count = 0;
+    if (mean > MANY) {
+        double radius = sqrt(-2 * mean * log(random_fraction(&state)));
+        count = round(mean + radius * cos(2 * M_PI * random_fraction(&state)));
+    } else {
+        double chance = random_fraction(&state), least = exp(-mean);
+        while (chance > least) {
+            chance *= random_fraction(&state);
+            count++;
+        }
+    }
+    return (int64_t)fmin(fmax(count, 0), (double)generator->cols);
+}
+
+rg_generator rg_generator_like_transpose(const rg_generator *generator) {
+    static const rg_generator_kind scattered = {"scattered",      "",          1, scattered_mean,
+                                                scattered_length, uniform_fill};
+    rg_generator like = *generator;
+    like.rows = generator->cols;
+    like.cols = generator->rows;
+    like.b = generator->c;
+    like.c = generator->b;
+    if (generator->kind->length == uniform_length) {
+        like.kind = &scattered;
+        like.density = (double)generator->degree / (double)rg_most(generator->cols, 1);
+    }
+    return like;
+}

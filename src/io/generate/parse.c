@@ -35,6 +35,7 @@ static rg_status set_count(const char *key, const char *text, rg_generator *gene
                       : strcmp(key, "cols") == 0   ? &generator->cols
                       : strcmp(key, "degree") == 0 ? &generator->degree
                       : strcmp(key, "width") == 0  ? &generator->width
+                      : strcmp(key, "blocks") == 0 ? &generator->blocks
                                                    : &generator->seed;
     rg_whole whole;
     const char *end = rg_parse_whole(text, &whole);
@@ -73,6 +74,9 @@ static rg_status complete(rg_generator *generator) {
         if (__builtin_mul_overflow(generator->rows, generator->n, &generator->rows))
             return rg_fail(RG_BAD_INPUT, "a grid of side %" PRId64 " has over 2^63 rows",
                            generator->n);
+    if (generator->blocks < 1 || generator->blocks > INT32_MAX)
+        return rg_fail(RG_BAD_INPUT, "blocks must be from 1 to %d, not %" PRId64, INT32_MAX,
+                       generator->blocks);
     if (generator->cols < 0)
         generator->cols = generator->rows;
     if (generator->degree > generator->cols)
@@ -94,8 +98,15 @@ static rg_status complete(rg_generator *generator) {
 }
 
 rg_status rg_generator_parse(const char *text, rg_generator *generator) {
-    *generator = (rg_generator){
-        .n = -1, .cols = -1, .degree = -1, .width = 8, .seed = 1, .a = 0.57, .b = 0.19, .c = 0.19};
+    *generator = (rg_generator){.n = -1,
+                                .cols = -1,
+                                .degree = -1,
+                                .width = 8,
+                                .seed = 1,
+                                .blocks = 1,
+                                .a = 0.57,
+                                .b = 0.19,
+                                .c = 0.19};
     char copy[PATH_MAX + RG_DECIMAL_PADDING] = "";
     (void)snprintf(copy, PATH_MAX, "%s", text);
     char *rest = copy;
