@@ -391,6 +391,11 @@ typedef struct rowgemm_kernel_use {
     int64_t rows;
 } rowgemm_kernel_use;
 
+typedef struct rowgemm_peer {
+    int rank;
+    int64_t bytes;
+} rowgemm_peer;
+
 /* The context's latest product. */
 typedef struct rowgemm_statistics {
     /* Alike on every rank. */
@@ -417,6 +422,9 @@ typedef struct rowgemm_statistics {
      * The first is this rank's own. The second is over all ranks, and alike on every rank. */
     int64_t bytes_sent, bytes_between_hosts;
     const char *algorithm; /* "fetch" or "outer"; alike on every rank */
+    /* The ranks that got any of this rank's bytes_sent, in order. */
+    int peer_count;
+    const rowgemm_peer *peers;
 } rowgemm_statistics;
 
 /* Local. Valid until the context's next product. */

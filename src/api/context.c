@@ -29,6 +29,15 @@ rowgemm_context *rg_only_context(void) {
     return only;
 }
 
+/* The tables with an item for each rank follow the context, so they need no freeing. */
+static rg_status allocate(rg_team *team, rowgemm_context **created) {
+    size_t tables = (size_t)team->size * (sizeof(rowgemm_peer) + sizeof *team->sent_to);
+    RG_TRY(rg_host_alloc_zeroed(1, sizeof **created + tables, created, "a context"));
+    (*created)->peers = (rowgemm_peer *)(*created + 1);
+    team->sent_to = (int64_t *)((*created)->peers + team->size);
+    return RG_OK;
+}
+
 /* `wanted` is false if the caller gave no place for the context. */
 static rg_status create(MPI_Comm comm, void *stream, const rowgemm_options *options, bool wanted,
                         rowgemm_context **created) {
@@ -40,7 +49,7 @@ static rg_status create(MPI_Comm comm, void *stream, const rowgemm_options *opti
     RG_TRY(rg_team_wait(&team, MPI_Comm_idup(comm, &team.comm, &request), 1, &request));
     MPI_Comm_set_errhandler(team.comm, MPI_ERRORS_RETURN);
 
-    rg_status status = wanted ? rg_host_alloc_zeroed(1, sizeof **created, created, "a context")
+    rg_status status = wanted ? allocate(&team, created)
                               : rg_fail(RG_BAD_INPUT, "the place for the context is NULL");
     status = rg_agree(&team, status);
     rowgemm_context *context = *created;

@@ -41,6 +41,7 @@ struct rowgemm_context {
     rowgemm_statistics statistics;
     rowgemm_phase phases[RG_PHASE_COUNT];
     rowgemm_kernel_use kernels[RG_MAX_KERNELS_NOTED];
+    rowgemm_peer *peers; /* room for every rank */
     rowgemm_contents contents;
     rg_contents contents_held;
 };

@@ -197,11 +197,14 @@ rowgemm_status rg_prepare(int count, rowgemm_matrix *const operands[], rowgemm_m
     RG_ENTER(context, wanted ? NULL : "the place for the result");
     rg_require_alike(&context->team, RG_ARGUMENT_CALL, &use, sizeof use);
     rowgemm_product *made = NULL;
-    rg_status status = rg_host_alloc(1, sizeof *made, &made, "a product");
+    size_t table_bytes = (size_t)context->team.size * sizeof *made->sent_to;
+    rg_status status = rg_host_alloc(1, sizeof *made + table_bytes, &made, "a product");
     if (made) {
         *made = (rowgemm_product){.context = context, .count = count};
         context->references++;
+        memset(context->team.sent_to, 0, table_bytes);
         status = prepare(made, operands, mask, options, use);
+        memcpy(made->sent_to, context->team.sent_to, table_bytes);
     } else {
         status = rg_refuse_placing(&context->team, status);
     }

@@ -21,6 +21,8 @@ struct rowgemm_product {
     rg_storage **kept;
     rg_aligned *aligned; /* has the copies that stand in for those whose order had to change */
     rg_axes axes;        /* of the result */
+
+    int64_t sent_to[]; /* the bytes that went to each rank to prepare it */
 };
 
 /* What a product is used for, which decides what it must keep of its operands. */

@@ -5,7 +5,24 @@
 void rg_product_begin(const rowgemm_product *product) {
     rg_set_budget(product->context, product->options);
     product->context->backend->kernels_used_count = 0;
+    const rg_team *team = &product->context->team;
+    memset(team->sent_to, 0, (size_t)team->size * sizeof *team->sent_to);
     rg_phase_begin(product->context, "multiply");
+}
+
+/* The bytes of preparing count only where the run counted them, as a plan's later ones do not. */
+static int list_peers(const rowgemm_product *product, const rg_run_stats *run) {
+    const rg_team *team = &product->context->team;
+    int64_t preparing = run->bytes_sent;
+    int count = 0;
+    for (int rank = 0; rank < team->size; rank++)
+        preparing -= team->sent_to[rank];
+    for (int rank = 0; rank < team->size; rank++) {
+        int64_t bytes = team->sent_to[rank] + (preparing > 0 ? product->sent_to[rank] : 0);
+        if (bytes > 0)
+            product->context->peers[count++] = (rowgemm_peer){rank, bytes};
+    }
+    return count;
 }
 
 static const char *partition_name(const rowgemm_product *product) {
@@ -52,6 +69,8 @@ rg_status rg_product_end(const rowgemm_product *product, rg_status status,
         .bytes_fetched = run->fetched.bytes,
         .bytes_sent = run->bytes_sent,
         .bytes_between_hosts = run->bytes_between_nodes,
+        .peer_count = list_peers(product, run),
+        .peers = context->peers,
         .peak_bytes = run->peak_bytes,
         .pool_peak_bytes = backend->on_device ? rg_gpu_pool_peak_bytes(backend) : 0,
         .seconds = run->seconds,

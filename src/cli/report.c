@@ -54,6 +54,12 @@ static json_t *describe_rank(const rowgemm_context *context, const cli_run *medi
     put_integer(rank, "rows_fetched", statistics->rows_fetched);
     put_integer(rank, "bytes_fetched", statistics->bytes_fetched);
     put_integer(rank, "bytes_sent", statistics->bytes_sent);
+    json_t *peers = put(rank, "sent_to", json_object());
+    for (int i = 0; i < statistics->peer_count; i++) {
+        char name[16];
+        (void)snprintf(name, sizeof name, "%d", statistics->peers[i].rank);
+        put_integer(peers, name, statistics->peers[i].bytes);
+    }
     put_integer(rank, "budget_bytes", setup->budget_bytes);
     put_integer(rank, "peak_bytes", statistics->peak_bytes);
     put(rank, "pool_peak_bytes",

@@ -54,6 +54,8 @@ static rg_status post(rg_transport *transport, const rg_exchange *exchange) {
         if (!transfer->sending || transfer->peer == MPI_PROC_NULL)
             continue;
         team->sent.bytes += transfer->bytes;
+        if (team->sent_to)
+            team->sent_to[transfer->peer] += transfer->bytes;
         team->sent.between_nodes += rg_shares_node(team, transfer->peer) ? 0 : transfer->bytes;
     }
     return transport->post(transport, exchange);

@@ -49,6 +49,7 @@ typedef struct rg_team {
     int rank, size;
     struct rg_nodes *nodes; /* nodes.h; NULL if all ranks share one */
     rg_sent sent;
+    int64_t *sent_to; /* unless NULL, exchanges add their bytes to each rank here too */
     rg_backend *host; /* holds the matrices that are read, and all that is outside the budget */
     double timeout_seconds;            /* the longest wait for other ranks; 0 for no limit */
     volatile sig_atomic_t interrupted; /* a signal handler may set it */
