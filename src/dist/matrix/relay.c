@@ -7,6 +7,10 @@
 /* Relaying pays if it keeps one row in this many off the network. */
 enum { WORTHWHILE_SAVING = 16 };
 
+bool rg_relaying_pays(int64_t asked, int64_t saved, bool hubs) {
+    return hubs || saved * WORTHWHILE_SAVING > asked;
+}
+
 /* Given for each owner how many distinct rows this relay is asked for, asks the node whether that
  * saves enough. Lengths are not known yet, so it also relays if each row of some owner is wanted
  * twice over: such rows are hubs, and may be far longer than the rest. */
@@ -25,7 +29,7 @@ static rg_status judge(const rg_hop *hop, const int64_t *asked, const int64_t *d
     rg_clock_enter(hop->clock, RG_PHASE_EXCHANGE);
     RG_TRY(rg_node_sum(team, sums, SUMS));
     rg_clock_enter(hop->clock, RG_PHASE_PLAN);
-    *pays = sums[HUBS] > 0 || sums[SAVED] * WORTHWHILE_SAVING > sums[ASKED];
+    *pays = rg_relaying_pays(sums[ASKED], sums[SAVED], sums[HUBS] > 0);
     return RG_OK;
 }
 

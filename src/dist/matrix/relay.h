@@ -6,6 +6,10 @@
 #include "dist/matrix/layout.h"
 #include "dist/matrix/needs.h"
 
+/* Given the rows that a node's ranks ask of other nodes, how many of those are repeats, and whether
+ * that is so of at least half of some owner's. */
+bool rg_relaying_pays(int64_t asked, int64_t saved, bool hubs);
+
 /* For all the ranks of a node. `hop` is open and has relays, and `needed` lists the rows of a
  * matrix with `layout` that it asks for. Plans the hop as far as its requests, and unites those
  * that this rank got in `united`. The hop's served rows become places in that list, and cuts[r]

@@ -24,6 +24,14 @@ typedef struct rg_outer {
 
 /* ---- outer_place.c ---- */
 
+/* Local. Refuses options that cannot have the outer products that they ask for. */
+rg_status rg_outer_check_request(const rg_chain_options *options);
+/* Whether "auto" may take them, on several ranks. */
+bool rg_outer_is_possible(const rg_chain_options *options);
+/* Whether the partial rows of P^T * A are multiplied by P before they are summed, which makes them
+ * shorter. That takes a semiring whose product distributes over its sum. */
+bool rg_outer_sums_last(const rg_matrix *const *m, int count, const rg_chain_options *options);
+
 /* As rg_chain_place, for options that ask for outer products or leave the choice open. */
 rg_status rg_outer_place(rg_transport *transport, const rg_matrix *const *operands, int count,
                          const rg_chain_options *options, rg_chain **chain);

@@ -30,7 +30,7 @@ static bool keeps_promises(const rg_chain_options *options) {
     return !options->reproducible || rg_is_whole(options->type);
 }
 
-static rg_status check_request(const rg_chain_options *options) {
+rg_status rg_outer_check_request(const rg_chain_options *options) {
     if (!options->transpose_first)
         return rg_fail(RG_BAD_INPUT, "the algorithm outer is for a transposed first operand; set "
                                      "transpose-a, or choose the algorithm auto or fetch");
@@ -43,18 +43,14 @@ static rg_status check_request(const rg_chain_options *options) {
 }
 
 /* A partition by entries or products is one of the rows of A^T, which only a fetch makes. */
-static bool has_choice(const rg_team *team, const rg_chain_options *options) {
-    return team->size > 1 && options->transpose_first && !options->transpose_last &&
-           keeps_promises(options) && options->partition != RG_PARTITION_NNZ &&
-           options->partition != RG_PARTITION_FLOPS;
+bool rg_outer_is_possible(const rg_chain_options *options) {
+    return options->transpose_first && !options->transpose_last && keeps_promises(options) &&
+           options->partition != RG_PARTITION_NNZ && options->partition != RG_PARTITION_FLOPS;
 }
 
-/* Whether the partial rows of P^T * A are multiplied by P before they are summed, which makes them
- * shorter. That takes a semiring whose product distributes over its sum. */
-static bool sums_last(const placing *job) {
-    const rg_matrix *const *m = job->sources;
-    rg_semiring semiring = job->options->semiring;
-    return job->count == 3 && !job->options->transpose_last && m[1]->rows == m[1]->cols &&
+bool rg_outer_sums_last(const rg_matrix *const *m, int count, const rg_chain_options *options) {
+    rg_semiring semiring = options->semiring;
+    return count == 3 && !options->transpose_last && m[1]->rows == m[1]->cols &&
            m[2]->cols < m[2]->rows && (semiring == RG_PLUS_TIMES || semiring == RG_OR_AND);
 }
 
@@ -70,7 +66,8 @@ static rg_status place_partial(placing *job) {
                                 .for_plan = given->for_plan,
                                 .naming = &job->naming,
                                 .profiler = given->profiler};
-    RG_TRY(rg_chain_place(job->transport, job->sources, sums_last(job) ? 3 : 2, &options,
+    RG_TRY(rg_chain_place(job->transport, job->sources,
+                          rg_outer_sums_last(job->sources, job->count, given) ? 3 : 2, &options,
                           &job->outer->partial));
     job->outer->partial->options.naming = NULL;
     return RG_OK;
@@ -197,7 +194,7 @@ static rg_status place(placing *job, rg_chain **chain) {
     rg_team *team = job->transport->team;
     const rg_chain_options *options = job->options;
     int64_t rows = job->sources[0]->cols;
-    RG_TRY(check_request(options));
+    RG_TRY(rg_outer_check_request(options));
     RG_TRY(rg_chain_check(job->transport->backend, options));
     RG_TRY(rg_host_alloc_zeroed(1, sizeof *job->outer, &job->outer, WHAT));
     RG_TRY(rg_host_alloc(job->count, sizeof(void *), &job->later, WHAT));
@@ -215,7 +212,7 @@ rg_status rg_outer_place(rg_transport *transport, const rg_matrix *const *operan
                          const rg_chain_options *options, rg_chain **chain) {
     rg_team *team = transport->team;
     *chain = NULL;
-    if (options->algorithm == RG_OUTER || has_choice(team, options)) {
+    if (options->algorithm == RG_OUTER || (team->size > 1 && rg_outer_is_possible(options))) {
         placing job = {transport, operands, count, .options = options};
         team->failure_agreed = false;
         rg_status status = place(&job, chain);
