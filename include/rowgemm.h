@@ -340,7 +340,8 @@ rowgemm_status rowgemm_multiply_chain(int count, rowgemm_matrix *const operands[
                                       rowgemm_matrix **c);
 
 /* Collective. Writes the product as rowgemm_matrix_write would, in batches if it does not fit the
- * budget. With a NULL path it is computed and dropped. */
+ * budget. With a NULL path it is computed and dropped. Also reads the options checkpoint and
+ * checkpoint-every, with which the same call goes on after a failure or an interruption. */
 rowgemm_status rowgemm_multiply_to_file(int count, rowgemm_matrix *const operands[],
                                         rowgemm_matrix *mask, const rowgemm_options *options,
                                         const char *path);
@@ -425,6 +426,8 @@ typedef struct rowgemm_statistics {
     /* The ranks that got any of this rank's bytes_sent, in order. */
     int peer_count;
     const rowgemm_peer *peers;
+
+    int64_t rows_resumed; /* that a checkpoint already had; alike on every rank */
 } rowgemm_statistics;
 
 /* Local. Valid until the context's next product. */

@@ -3,10 +3,14 @@
 #
 #   jobs/submit one-node.sbatch A.h5 B.h5 -o C.h5
 #
-# submit replaces the node's shape below with that of site.sh.
+# submit replaces the node's shape below with that of site.sh. With --checkpoint DIR, the job saves
+# its rows a minute before its time limit, and goes back into the queue.
 #SBATCH --job-name=rowgemm
 #SBATCH --output=rowgemm-%j.log
 #SBATCH --time=00:30:00
+#SBATCH --signal=B:USR1@60
+#SBATCH --requeue
+#SBATCH --open-mode=append
 #SBATCH --nodes=1
 #SBATCH --ntasks-per-node=4
 #SBATCH --gpus-per-node=4
@@ -16,5 +20,5 @@
 # --gpus-per-task it would see only its own, and NCCL may lose NVLink. Leave out --gpu-bind=none:
 # Slurm 22.05 then unsets CUDA_VISIBLE_DEVICES, and ranks may take other jobs' GPUs.
 # With --backend gpu, a node whose GPUs do not work fails the job, where auto would use its CPUs.
-exec "${ROWGEMM_JOBS:-jobs}/launch" --cpu-bind=cores --distribution=block:block \
+exec "${ROWGEMM_JOBS:-jobs}/launch" --requeue --cpu-bind=cores --distribution=block:block \
     -- multiply --backend gpu "$@"

@@ -20,6 +20,9 @@ CORES_PER_CPU_RANK=16
 SBATCH_OPTIONS=()
 SRUN_OPTIONS=()
 
+# How often a job with --checkpoint may put itself back in the queue.
+MAX_REQUEUES=100
+
 # Runs at the start of each job. Load what was loaded when rowgemm was built.
 load_modules() {
     : # module load gcc openmpi cuda hdf5

@@ -110,6 +110,16 @@ def program(name):
     return path
 
 
+def preload(name, folder):
+    """Builds preload/NAME.c in `folder`, and gives the environment that loads it."""
+    if not shutil.which("cc"):
+        pytest.skip(f"there is no cc to build preload/{name}.c with")
+    library, source = folder / f"{name}.so", ROOT / f"tests/preload/{name}.c"
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source], check=True)
+    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": sanitizer}
+
+
 def shared_file(name):
     path = SHARED / name
     if not path.exists():

@@ -43,9 +43,11 @@ def test_real_anndata_reads_all_that_it_had_and_the_results(tmp_path):
 
 
 @on(Setting("cpu", "mpi", 3), Setting("gpu", "mpi", 2))
-def test_the_result_takes_the_order_of_the_file(setting, cells, tmp_path):
+@pytest.mark.parametrize("resumable", [False, True], ids=["plain", "checkpoint"])
+def test_the_result_takes_the_order_of_the_file(setting, resumable, cells, tmp_path):
     other = save(tmp_path / "other.h5ad", X[::-1], CELLS[::-1], GENES)
     words = [other, other, "--transpose-b", "--verify", *setting.flags]
+    words += ["--checkpoint", tmp_path / "rows"] * resumable
     done = rowgemm("multiply", *words, "-o", f"{cells}:/obsp/near", ranks=setting.ranks)
     assert ["aligned by name" in warning for warning in warnings_of(done)] == [True, True]
     assert same(load(cells, "obsp/near"), X @ X.T)

@@ -3,10 +3,13 @@
 import json
 import os
 import shutil
+import signal
 import time
+from pathlib import Path
 
 import pytest
 import slurm_cluster
+from launch import preload
 from tooling import MATRIX, MATRIX_SQUARED_NNZ, ROOT, ROWGEMM, run, study_tool, write_script
 
 pytestmark = pytest.mark.tooling
@@ -52,10 +55,22 @@ def logs(folder):
 def submit(*words, folder, site, status=0, program=ROOT / "jobs/submit"):
     """Polls, because `sbatch --wait` sleeps for eight seconds at its second look."""
     job = run(program, "--parsable", *words, cwd=folder, env=site).strip()
+    await_end(job, folder, site, status)
+
+
+def wait_until(ready, folder):
     deadline = time.monotonic() + 120
-    while run("squeue", "--noheader", f"--jobs={job}", cwd=folder, env=site):
+    while not ready():
         assert time.monotonic() < deadline, logs(folder)
         time.sleep(0.2)
+
+
+def state(job, folder, site):
+    return run("squeue", "--noheader", "--format=%T", f"--jobs={job}", cwd=folder, env=site).strip()
+
+
+def await_end(job, folder, site, status):
+    wait_until(lambda: not state(job, folder, site), folder)
     record = run("scontrol", "show", "job", job, cwd=folder, env=site)
     assert f" ExitCode={status}:0" in record, logs(folder)
 
@@ -91,6 +106,54 @@ def test_plain_sbatch_runs_a_job_script_from_the_checkout(site, tmp_path):
     job = ["jobs/cpu.sbatch", MATRIX, MATRIX, "--report", "report.json"]
     submit(*job, folder=tmp_path, site=site, program="sbatch")
     assert json.loads((tmp_path / "report.json").read_text())["ranks"] == 2
+
+
+def warn_in_mid_write(*words, folder, site):
+    """Submits a job whose rank 0 halts as it first writes. Sends it Slurm's warning meanwhile."""
+    halting = preload("stop_writing", folder) | {"STOP_IN": folder, "STOP_BYTES": 5000}
+    halting["STOP_SIGNAL"] = int(signal.SIGSTOP)
+    exports = " ".join(f"{name}='{value}'" for name, value in halting.items())
+    first = '[ "$SLURM_PROCID$SLURM_RESTART_COUNT" = 0 ] && [ "$2" != gen:dense,n=1 ]'
+    write_script(
+        site["ROWGEMM"],
+        f"if {first}; then echo $$ > pid.new; mv pid.new pid; export {exports}; fi\n"
+        f'exec "{ROWGEMM}" "$@"',
+    )
+    operands = ["gen:uniform,n=3000,degree=8"] * 2
+    line = ["cpu.sbatch", *operands, "--verify", "-o", "C.h5", "--report", "report.json", *words]
+    job = run(ROOT / "jobs/submit", "--parsable", *line, cwd=folder, env=site).strip()
+    wait_until((folder / "pid").exists, folder)
+    process = int((folder / "pid").read_text())
+    status = Path(f"/proc/{process}/status")
+    wait_until(lambda: "T (stopped)" in status.read_text(), folder)
+    run("scancel", "--batch", "--signal=USR1", job, cwd=folder, env=site)
+    if words:
+        pending = f"ShdPnd:\t{1 << signal.SIGUSR1 - 1:016x}"
+        wait_until(lambda: pending in status.read_text(), folder)
+    else:
+        time.sleep(0.5)
+    os.kill(process, signal.SIGCONT)
+    return job
+
+
+def test_a_warned_job_with_a_checkpoint_requeues_itself_and_goes_on(site, tmp_path):
+    (tmp_path / "run.json").write_text('{"checkpoint": "kept"}', encoding="utf-16")
+    job = warn_in_mid_write("--config", "run.json", folder=tmp_path, site=site)
+    wait_until(lambda: state(job, tmp_path, site) in ("PENDING", ""), tmp_path)
+    assert not (tmp_path / "C.h5").exists()
+    time.sleep(1)  # slurmd refuses a job in the second in which it ended
+    run("scontrol", "update", f"JobId={job}", "StartTime=now", cwd=tmp_path, env=site)
+    await_end(job, tmp_path, site, 0)
+    assert "go on from checkpoint kept" in logs(tmp_path)
+    assert json.loads((tmp_path / "report.json").read_text())["rows_resumed"] > 0
+    assert (tmp_path / "C.h5").exists()
+    assert not (tmp_path / "kept").exists()
+
+
+def test_a_warned_job_without_a_checkpoint_runs_on(site, tmp_path):
+    await_end(warn_in_mid_write(folder=tmp_path, site=site), tmp_path, site, 0)
+    assert (tmp_path / "C.h5").exists()
+    assert "requeue" not in logs(tmp_path)
 
 
 def start_copies(site, unless="false"):

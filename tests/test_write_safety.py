@@ -4,13 +4,10 @@ import collections
 import gzip
 import json
 import mmap
-import os
-import shutil
-import subprocess
 
 import h5py
 import pytest
-from launch import ROOT, only_error, rowgemm
+from launch import only_error, preload, rowgemm
 
 ENDINGS = (".h5", ".h5ad", ".mtx", ".mtx.gz")
 OPERANDS = ["gen:uniform,n=701,degree=3"] * 2
@@ -20,13 +17,7 @@ Event = collections.namedtuple("Event", "host process action name offset bytes")
 
 @pytest.fixture(scope="module")
 def preloaded(tmp_path_factory):
-    if not shutil.which("cc"):
-        pytest.skip("there is no cc to build the preloaded file system with")
-    library = tmp_path_factory.mktemp("preload") / "file_system.so"
-    source = ROOT / "tests/preload/file_system.c"
-    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source], check=True)
-    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
-    return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": sanitizer}
+    return preload("file_system", tmp_path_factory.mktemp("preload"))
 
 
 def multiply(path, *flags, **how):

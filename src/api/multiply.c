@@ -1,5 +1,6 @@
 /* Runs products: to a matrix, to a file, or for their time alone. */
 #include "dist/multiply/multiply.h"
+#include "api/checkpoint.h"
 #include "api/files.h"
 #include "api/product.h"
 #include "diagnostics/verify/verify.h"
@@ -131,7 +132,7 @@ rowgemm_status rowgemm_product_multiply(rowgemm_product *product, rowgemm_matrix
 }
 
 /* A wrong result fails here, and so never appears as a file. */
-static rg_status stream(const rowgemm_product *product, rg_writer *writer) {
+static rg_status stream(rowgemm_product *product, rg_writer *writer) {
     rg_verifier *verifier = NULL;
     rg_status status = open_verifier(product, &verifier);
     if (status == RG_OK) {
@@ -140,16 +141,20 @@ static rg_status stream(const rowgemm_product *product, rg_writer *writer) {
                     .first = verifier ? rg_verify_sink(verifier) : NULL,
                     .second = writer ? rg_writer_sink(writer) : NULL};
         rg_sink *only = both.first ? both.first : both.second;
-        status = run(product, agree_to_run(product, RG_OK),
-                     both.first && both.second ? &both.sink : only, NULL);
+        rg_sink *sink = both.first && both.second ? &both.sink : only;
+        status = agree_to_run(product, RG_OK);
+        status = status == RG_OK && product->options->checkpoint ? rg_resume(product, sink)
+                                                                 : run(product, status, sink, NULL);
     }
     return close_verifier(product->context, status, verifier);
 }
 
 /* A result that must change its order on the way is held whole first. */
-static rg_status write_permuted(const rowgemm_product *product, rg_axes places) {
+static rg_status write_permuted(rowgemm_product *product, rg_axes places) {
     rg_matrix result = {0};
-    rg_status status = run(product, agree_to_run(product, RG_OK), NULL, &result);
+    rg_status status = agree_to_run(product, RG_OK);
+    status = status == RG_OK && product->options->checkpoint ? rg_resume_whole(product, &result)
+                                                             : run(product, status, NULL, &result);
     if (status == RG_NO_MEMORY || status == RG_OVER_BUDGET)
         status = rg_fail(status,
                          "%s; to be put in the order of the file that it is added to, the result "
@@ -178,7 +183,7 @@ rowgemm_status rowgemm_product_to_file(rowgemm_product *product, const char *pat
         status = places.rows || places.cols ? write_permuted(product, places)
                                             : stream(product, context->writer);
     rg_axes_release(&places);
-    return rg_outcome(context, rg_output_end(context, status));
+    return rg_outcome(context, rg_resume_end(product, rg_output_end(context, status)));
 }
 
 rowgemm_status rowgemm_multiply_chain(int count, rowgemm_matrix *const operands[],

@@ -89,6 +89,13 @@ static rg_status parse_size(const entry *option, const char *text, void *field) 
     return RG_OK;
 }
 
+static rg_status parse_folder(const entry *option, const char *text, void *field) {
+    if (!*text)
+        return refuse(option, "the name of a folder", text);
+    *(bool *)field = true;
+    return RG_OK;
+}
+
 /* Its text is all that is kept. */
 static rg_status parse_json(const entry *option, const char *text, void *field) {
     (void)field;
@@ -158,6 +165,10 @@ static const entry table[] = {
      parse_choice, FIELD(format)},
     {{"binsparse-version", "0.1|0.1.0", "the version string of Binsparse output"},
      parse_choice, FIELD(binsparse_version)},
+    {{"checkpoint", "DIR", "keep finished rows there, and go on from those that it has"},
+     parse_folder, FIELD(checkpoint)},
+    {{"checkpoint-every", "SECONDS", "how often they are synced; default 300, 0 for every batch"},
+     parse_amount, FIELD(checkpoint_every)},
     {{"provenance", "JSON", "an object to store in the output, saying how it was made"},
      parse_json, 0, 0},
 };
@@ -182,6 +193,7 @@ static const rowgemm_options defaults = {
     .power = 1,
     .align = RG_AUTO,
     .format = RG_AUTO,
+    .checkpoint_every = 300,
 };
 
 const rowgemm_options *rg_options_or_defaults(const rowgemm_options *options) {

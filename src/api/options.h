@@ -40,6 +40,8 @@ struct rowgemm_options {
     bool skip_zeros;
     int format; /* binsparse, mtx, anndata */
     int binsparse_version;
+    bool checkpoint; /* whether a folder is named */
+    double checkpoint_every;
 
     char *texts[RG_MAX_OPTIONS]; /* as they were set, in the order of the table */
 };

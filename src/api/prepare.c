@@ -1,4 +1,5 @@
 /* Turns handles and options into a chain. */
+#include "api/checkpoint.h"
 #include "api/finishing.h"
 #include "api/moves.h"
 #include "api/product.h"
@@ -144,7 +145,7 @@ static rg_status choose_how(rowgemm_product *product, rowgemm_matrix *const oper
         how->partition = RG_PARTITION_LOCAL_ROWS;
     else if (how->partition == RG_PARTITION_AUTO && product->caller_split)
         how->partition = RG_PARTITION_GIVEN;
-    return RG_OK;
+    return rg_choose_resumable(product);
 }
 
 static rg_status place(rowgemm_product *product) {
@@ -169,6 +170,8 @@ static rg_status prepare(rowgemm_product *product, rowgemm_matrix *const operand
         status = place(product);
     else if (!team->failure_agreed && team->size > 1)
         status = rg_refuse_placing(team, status);
+    if (status == RG_OK)
+        status = rg_identify_product(product);
     if (status == RG_OK)
         product->number = ++context->handles_made;
     if (status == RG_OK && use != RG_USED_AS_PLAN)
@@ -237,6 +240,7 @@ void rowgemm_product_destroy(rowgemm_product *product) {
     rg_axes_release(&product->axes);
     free((void *)product->kept);
     free((void *)product->matrices);
+    json_decref(product->identity);
     rowgemm_options_destroy(product->options);
     rg_context_release(product->context);
     free(product);

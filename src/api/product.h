@@ -5,6 +5,8 @@
 #include "api/align.h"
 #include "dist/multiply/run.h"
 
+typedef struct rg_resumption rg_resumption;
+
 struct rowgemm_product {
     rowgemm_context *context;
     int64_t number;
@@ -13,6 +15,8 @@ struct rowgemm_product {
     rg_chain_options how;
     bool caller_split;
     double prepare_seconds;
+    json_t *identity;          /* all that decides the result, if there is to be a checkpoint */
+    rg_resumption *resumption; /* while it is written through that */
 
     /* The operands and then the mask, or NULL. `kept` has those that the chain may borrow or that
      * "verify" needs after the call that prepared it; its other places are NULL. */

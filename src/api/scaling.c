@@ -1,5 +1,6 @@
 /* The calls that change values and keep the pattern. */
 #include "dist/multiply/scaling.h"
+#include "api/checkpoint.h"
 #include "api/finishing.h"
 #include "api/product.h"
 
@@ -108,6 +109,8 @@ rowgemm_status rowgemm_product_set_scaling(rowgemm_product *product, rowgemm_mat
         status = align_vectors(rows, cols, product->options, rg_sides_of_product(product), vectors);
     if (status == RG_OK)
         status = rg_chain_set_scaling(chain, vectors[0].matrix, vectors[1].matrix);
+    if (status == RG_OK)
+        status = rg_identify_scaling(product, vectors[0].matrix, vectors[1].matrix);
     rg_aligned_release(&vectors[0]);
     rg_aligned_release(&vectors[1]);
     return rg_outcome(context, status);

@@ -68,6 +68,8 @@ static int exit_status(rowgemm_status status) {
         return 2;
     case ROWGEMM_WRONG_RESULT:
         return 3;
+    case ROWGEMM_INTERRUPTED:
+        return cli_interrupted_status();
     default:
         return 1;
     }

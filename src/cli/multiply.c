@@ -108,6 +108,7 @@ static rowgemm_status check(const cli_request *request, int *repeat) {
     CLI_TRY(cli_count(request, "repeat", MAX_REPEAT, repeat));
     if (cli_switch(request, "complement") && !cli_text(request, "mask"))
         return cli_fail(ROWGEMM_BAD_INPUT, "--complement needs --mask");
+    CLI_TRY(cli_check_checkpoint(request, *repeat));
     return request->rank == 0 ? cli_check_report(request) : ROWGEMM_OK;
 }
 
@@ -161,6 +162,8 @@ const cli_command cli_multiply = {
                                              "timeout",
                                              "format",
                                              "binsparse-version",
+                                             "checkpoint",
+                                             "checkpoint-every",
                                              NULL},
     .own_options =
         (const rowgemm_option[]){

@@ -177,6 +177,7 @@ static void add_job(json_t *report, const cli_request *request, const rowgemm_co
     put_integer(report, "rows", statistics->rows);
     put_integer(report, "cols", statistics->cols);
     put_integer(report, "nnz", statistics->nnz);
+    put_integer(report, "rows_resumed", statistics->rows_resumed);
     put_integer(report, "bytes_between_hosts", statistics->bytes_between_hosts);
     put(report, "verify",
         cli_switch(request, "verify")

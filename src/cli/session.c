@@ -5,15 +5,21 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sysexits.h>
 #include <unistd.h>
 
-/* Ranks notice an interruption between steps. A step that takes longer than this is cut short. */
-enum { GRACE_SECONDS = 5 };
+/* Ranks notice an interruption between steps. A step that takes longer than this is cut short.
+ * Saving a checkpoint may take most of the 30 seconds that Slurm leaves after SIGTERM. */
+enum { GRACE_SECONDS = 5, SAVING_SECONDS = 25 };
 
 static rowgemm_context *_Atomic session;
-static volatile sig_atomic_t signalled;
+static volatile sig_atomic_t signalled, resumable;
 static struct sigaction before_crash[NSIG];
 static json_t *warnings;
+
+int cli_interrupted_status(void) {
+    return resumable ? EX_TEMPFAIL : 1;
+}
 
 static void leave(int signal_number) {
     (void)signal_number;
@@ -21,14 +27,14 @@ static void leave(int signal_number) {
     static const char message[] = "rowgemm: error: interrupted by a signal\n";
     ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
     (void)written;
-    _exit(1);
+    _exit(cli_interrupted_status());
 }
 
 static void interrupt(int signal_number) {
     (void)signal_number;
     rowgemm_interrupt(session);
     if (!signalled)
-        (void)alarm(GRACE_SECONDS);
+        (void)alarm(resumable ? SAVING_SECONDS : GRACE_SECONDS);
     signalled = 1;
 }
 
@@ -76,6 +82,23 @@ void cli_catch_signals(void) {
     /* So that a write past the file size limit, or to a closed pipe, fails with a cause. */
     handle(SIGXFSZ, SIG_IGN);
     handle(SIGPIPE, SIG_IGN);
+}
+
+rowgemm_status cli_check_checkpoint(const cli_request *request, int runs) {
+    if (!cli_text(request, "checkpoint"))
+        return cli_text(request, "checkpoint-every")
+                   ? cli_fail(ROWGEMM_BAD_INPUT, "--checkpoint-every needs --checkpoint")
+                   : ROWGEMM_OK;
+    if (!cli_text(request, "output"))
+        return cli_fail(ROWGEMM_BAD_INPUT, "--checkpoint needs --output");
+    if (runs > 1)
+        return cli_fail(ROWGEMM_BAD_INPUT,
+                        "--repeat times whole runs, so it takes no --checkpoint");
+    resumable = 1;
+    /* Even if MPI handles it, as MPICH does. */
+    (void)sigaction(SIGUSR1, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESTART},
+                    NULL);
+    return ROWGEMM_OK;
 }
 
 rowgemm_status cli_set_provenance(const cli_request *request, int inputs) {

@@ -6,6 +6,11 @@
 
 void cli_catch_signals(void);
 
+/* Local. Checks the flags that go with --checkpoint and, if that is set, has signals save it. */
+rowgemm_status cli_check_checkpoint(const cli_request *request, int runs);
+/* The exit status of a job that was interrupted. */
+int cli_interrupted_status(void);
+
 /* Collective. Has outputs record the command line, the first `inputs` operands and the mask. */
 rowgemm_status cli_set_provenance(const cli_request *request, int inputs);
 

@@ -72,6 +72,9 @@ void cli_print_summary(const cli_request *request, const json_t *report) {
     printf("result     %s x %s, %s entries, %s, %s\n", cli_number(whole(report, "rows")).text,
            cli_number(whole(report, "cols")).text, cli_number(whole(report, "nnz")).text,
            text(report, "type"), text(report, "semiring"));
+    if (whole(report, "rows_resumed") > 0)
+        printf("resumed    %s rows from the checkpoint\n",
+               cli_number(whole(report, "rows_resumed")).text);
     print_machine(report, cli_switch(request, "transpose-a"));
 
     size_t runs = json_array_size(json_object_get(report, "repeat_seconds"));

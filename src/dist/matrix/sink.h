@@ -4,12 +4,22 @@
 
 #include "dist/matrix/matrix.h"
 
+/* Global rows [first, end). */
+typedef struct rg_span {
+    int64_t first, end;
+} rg_span;
+
 /* Consecutive rows in host memory, valid during the call that passes them. */
 typedef struct rg_chunk {
     int64_t first_row;             /* global */
     rg_csr block;                  /* offsets[0] need not be 0 */
     const int64_t *global_columns; /* as in rg_matrix */
 } rg_chunk;
+
+static inline int64_t rg_chunk_column(const rg_chunk *chunk, int64_t entry) {
+    int32_t column = chunk->block.columns[entry];
+    return chunk->global_columns ? chunk->global_columns[column] : column;
+}
 
 typedef struct rg_result_header {
     int64_t rows, cols;

@@ -39,7 +39,7 @@ static void *write_block(void *argument) {
     return NULL;
 }
 
-static rg_status start(rg_stream *stream, const rg_csr *block, int64_t first_row) {
+rg_status rg_stream_lend(rg_stream *stream, const rg_csr *block, int64_t first_row) {
     RG_TRY(rg_stream_drain(stream));
     if (stream->home->on_device)
         RG_TRY(rg_download_start(&stream->download, stream->home, stream->type, block,
@@ -56,7 +56,7 @@ static rg_status start(rg_stream *stream, const rg_csr *block, int64_t first_row
 }
 
 rg_status rg_stream_give(rg_stream *stream, rg_csr *block, int64_t first_row) {
-    RG_TRY(start(stream, block, first_row));
+    RG_TRY(rg_stream_lend(stream, block, first_row));
     stream->owns_block = true;
     *block = (rg_csr){0};
     return RG_OK;
@@ -77,13 +77,24 @@ static bool joined_soon(pthread_t thread) {
     return pthread_timedjoin_np(thread, NULL, &deadline) == 0;
 }
 
+static rg_status end_block(rg_stream *stream) {
+    release_block(stream);
+    return stream->status == RG_OK ? RG_OK : rg_fail(stream->status, "%s", stream->message);
+}
+
 rg_status rg_stream_drain(rg_stream *stream) {
     if (!stream->running)
         return RG_OK;
     while (!joined_soon(stream->thread))
         RG_TRY(rg_team_poll(stream->team));
-    release_block(stream);
-    return stream->status == RG_OK ? RG_OK : rg_fail(stream->status, "%s", stream->message);
+    return end_block(stream);
+}
+
+rg_status rg_stream_wait(rg_stream *stream) {
+    if (!stream->running)
+        return RG_OK;
+    pthread_join(stream->thread, NULL);
+    return end_block(stream);
 }
 
 int64_t rg_stream_held_bytes(const rg_stream *stream) {
@@ -110,7 +121,7 @@ rg_status rg_matrix_stream(rg_team *team, const rg_matrix *matrix, rg_sink *sink
     rg_status status = matrix->home->memory->finish(matrix->home);
     RG_TRY(rg_agree(team, status));
     RG_CHECK(sink->begin(sink, &header));
-    RG_CHECK(start(&stream, &matrix->block, matrix->layout.starts[team->rank]));
+    RG_CHECK(rg_stream_lend(&stream, &matrix->block, matrix->layout.starts[team->rank]));
     RG_CHECK(rg_stream_drain(&stream));
 done:
     rg_stream_close(&stream);

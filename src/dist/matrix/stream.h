@@ -28,9 +28,13 @@ typedef struct rg_stream {
 
 /* Waits for the previous block, then takes this one, on which the backend's work has finished. */
 rg_status rg_stream_give(rg_stream *stream, rg_csr *block, int64_t first_row);
+/* Likewise for a block that stays the caller's. */
+rg_status rg_stream_lend(rg_stream *stream, const rg_csr *block, int64_t first_row);
 
 /* Waits for the sink to have all that was given, and releases that. Polls the team meanwhile. */
 rg_status rg_stream_drain(rg_stream *stream);
+/* Likewise without polling, so that it works after a failure or a signal. */
+rg_status rg_stream_wait(rg_stream *stream);
 
 /* Of backend memory that the next drain will release. */
 int64_t rg_stream_held_bytes(const rg_stream *stream);

@@ -9,6 +9,7 @@ rg_cutter rg_cutter_for(rg_run *run, const rg_step *step, const rg_csr *a, int64
                        step,
                        a,
                        first_row,
+                       .next = step == run->chain->steps ? run->rows_skipped : 0,
                        .stride = a->rows,
                        .free_bytes = free_bytes / rg_most(1, step->later),
                        .more = true};

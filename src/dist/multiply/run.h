@@ -38,6 +38,10 @@ typedef struct rg_run {
     int64_t kept_count;
     rg_stream stream; /* or else go here, if it has a sink */
     bool sink_begun;
+
+    /* For rounds.h. */
+    int64_t rows_skipped; /* the first step starts at this row of its A */
+    rg_csr *last;
 } rg_run;
 
 /* These two go round a run. The second is collective: it agrees on how the run went, and gives its

@@ -72,9 +72,4 @@ typedef rg_status rg_section_sink(rg_writer *writer, rg_section *section, const 
 rg_status rg_section_unspool(rg_writer *writer, rg_section *section, int64_t position,
                              rg_section_sink *put);
 
-static inline int64_t rg_chunk_column(const rg_chunk *chunk, int64_t entry) {
-    int32_t column = chunk->block.columns[entry];
-    return chunk->global_columns ? chunk->global_columns[column] : column;
-}
-
 #endif
