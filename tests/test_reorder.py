@@ -80,6 +80,12 @@ def test_a_rectangular_matrix_with_names_there_and_back(grids, tmp_path):
         assert "row_original_order" not in file
 
 
+def test_empty_columns_do_not_part_the_others_from_their_rows(grids, tmp_path):
+    plain = save(tmp_path / "plain.h5ad", sp.hstack([GRID, sp.csr_matrix((N, 5 * N))]))
+    rowgemm("reorder", plain, tmp_path / "local.h5")
+    assert rows_fetched(tmp_path / "local.h5", 4, "--transpose-b") < N / 4
+
+
 @on(Setting("cpu", "mpi", 3), Setting("gpu", "mpi", 2))
 @pytest.mark.parametrize("reordered", ["both", "first", "last"])
 def test_products_inherit_the_order_and_align_by_it(reordered, setting, grids, tmp_path):

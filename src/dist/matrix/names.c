@@ -91,7 +91,7 @@ static rg_status add_transfers(const rg_team *team, const char *items, const int
     for (int peer = 0; peer < team->size; peer++) {
         int64_t outgoing = (sent[peer + 1] - sent[peer]) * size;
         int64_t incoming = (received[peer + 1] - received[peer]) * size;
-        if (peer == team->rank && incoming > 0)
+        if (peer == team->rank && items)
             memcpy(to + received[peer] * size, items + sent[peer] * size, (size_t)incoming);
         if (peer != team->rank && incoming > 0)
             RG_TRY(rg_exchange_receive(exchange, peer, to + received[peer] * size, incoming));
@@ -110,12 +110,12 @@ static rg_status swap(rg_team *team, rg_status status, const void *items, const 
     char *to = NULL;
     if (status == RG_OK)
         status = rg_mpi_transport_open(team, team->host, false, &transport);
-    if (status == RG_OK)
+    if (status == RG_OK && received)
         status = rg_host_alloc(received[team->size], (size_t)size, &to, "names on the move");
     memcpy(arrived, &to, sizeof to);
     if (!transport)
         return rg_agree(team, status);
-    if (status == RG_OK)
+    if (status == RG_OK && to)
         status = add_transfers(team, items, sent, to, received, size, &exchange);
     status = rg_exchange_run(transport, status, &exchange);
     transport->close(transport);
@@ -170,7 +170,8 @@ rg_status rg_deal_names(rg_team *team, rg_status status, const rg_deal *deal, bo
     if (status == RG_OK)
         status = open_deal(team, &bytes);
     for (int rank = 0; status == RG_OK && rank <= team->size; rank++)
-        bytes.sent[rank] = sent[rank] < packed.count ? packed.starts[sent[rank]] : packed.bytes;
+        bytes.sent[rank] =
+            packed.starts && sent[rank] < packed.count ? packed.starts[sent[rank]] : packed.bytes;
     RG_CHECK(tell_counts(team, status, bytes.sent, bytes.received));
     RG_CHECK(swap(team, RG_OK, packed.text, bytes.sent, bytes.received, 1, &arrived->text));
     status = index_text(received[team->size], back ? deal->order : NULL, arrived);

@@ -74,20 +74,29 @@ static rg_status link_vertices(const sides *both, rg_graph *graph) {
     return RG_OK;
 }
 
+static bool has_entries(const rg_csr *block, int64_t row) {
+    return block->offsets[row + 1] > block->offsets[row];
+}
+
 /* A row's work is its products in A times A, or else in A times its transpose. There the columns
- * are the rows of B, which the ranks share evenly, so each weighs the same. */
+ * are the rows of B, which the ranks share evenly, so each weighs the same. Empty ones weigh next
+ * to nothing, or they could make up a half on their own at no cost. */
 static rg_status weigh_vertices(rg_transport *host, const sides *both, rg_graph *graph) {
     const rg_matrix *a = &both->rows.matrix, *t = &both->columns.matrix;
     int64_t *totals = NULL, rows = a->block.rows;
     rg_status status = RG_OK;
     RG_CHECK(rg_weigh_rows(host, a, both->square ? a : t, &totals));
-    int64_t total = totals[rows];
+    int64_t sums[] = {totals[rows], 0};
+    for (int64_t v = rows; v < graph->count; v++)
+        sums[1] += has_entries(&t->block, v - rows);
     status = rg_host_alloc(graph->count, sizeof(int32_t), &graph->weights, WHAT);
-    RG_CHECK(rg_agree_sum(host->team, status, &total, NULL, 1));
-    double scale = TOTAL_WORK / (double)rg_most(total, 1);
+    RG_CHECK(rg_agree_sum(host->team, status, sums, NULL, 2));
+    double of_a_product = TOTAL_WORK / (double)rg_most(sums[0], 1);
+    int32_t of_a_column = (int32_t)(TOTAL_WORK / rg_most(sums[1], 1));
     for (int64_t v = 0; v < graph->count; v++)
-        graph->weights[v] = 1 + (v < rows ? (int32_t)((double)(totals[v + 1] - totals[v]) * scale)
-                                          : (int32_t)(TOTAL_WORK / a->cols));
+        graph->weights[v] =
+            1 + (v < rows ? (int32_t)((double)(totals[v + 1] - totals[v]) * of_a_product)
+                          : has_entries(&t->block, v - rows) * of_a_column);
 done:
     rg_release(host->backend, totals);
     return status;

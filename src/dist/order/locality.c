@@ -1,6 +1,7 @@
 #include "dist/order/locality.h"
 
 #include "core/memory.h"
+#include "core/rows.h"
 #include "dist/order/graph.h"
 
 #include <stdlib.h>
@@ -48,6 +49,14 @@ done:
     return status;
 }
 
+/* They weigh nothing, so they are dealt out evenly, to keep the others level with their rows. */
+static void spread_empty_columns(const rg_graph *graph, int64_t rows, int32_t *parts) {
+    int count = count_parts(graph->vertices);
+    for (int64_t v = rows; v < graph->count; v++)
+        if (graph->offsets[v + 1] == graph->offsets[v])
+            parts[v] = (int32_t)(rg_pattern_term(graph->first + v, 0) % (uint64_t)count);
+}
+
 rg_status rg_places_for_locality(rg_team *team, const rg_matrix *matrix, rg_axes *places) {
     rg_graph graph = {0};
     int32_t *parts = NULL;
@@ -65,6 +74,7 @@ rg_status rg_places_for_locality(rg_team *team, const rg_matrix *matrix, rg_axes
     RG_CHECK(rg_agree(team, rg_host_alloc_zeroed(graph.count, sizeof *parts, &parts, WHAT)));
     RG_CHECK(rg_graph_divide(team, &graph, count_parts(graph.vertices), parts));
     int64_t rows = rg_least(rg_most(matrix->rows - graph.first, 0), graph.count);
+    spread_empty_columns(&graph, rows, parts);
     RG_CHECK(sort_by_part(team, parts, rows, &places->rows));
     if (matrix->rows == matrix->cols)
         places->cols = rg_axis_keep(places->rows);
