@@ -443,6 +443,27 @@ rowgemm_status rowgemm_estimate(rowgemm_matrix *a, rowgemm_matrix *b,
                                 const rowgemm_options *options, int ranks, int64_t gpu_bytes,
                                 char **json);
 
+/* What an estimate is for. */
+typedef struct rowgemm_question {
+    int count; /* of the rank counts */
+    const int *ranks;
+    int ranks_per_host; /* 0 for the machine's, or else 1 */
+    int64_t gpu_bytes;
+    const char *machine;      /* the text of a machine file; without one, no time is predicted */
+    const char *machine_name; /* for messages; may be NULL */
+} rowgemm_question;
+
+/* Collective. As rowgemm_estimate, for a chain of names as rowgemm_matrix_read takes them. `mask`
+ * may be NULL. Large generated matrices are sampled, not made. It also reads the options
+ * complement, part, no-diagonal, top-k, reproducible and algorithm. */
+rowgemm_status rowgemm_estimate_chain(rowgemm_context *context, int count,
+                                      const char *const names[], const char *mask,
+                                      const rowgemm_options *options,
+                                      const rowgemm_question *question, char **json);
+
+/* Collective. Times products and exchanges for a few seconds, and gives a machine file's text. */
+rowgemm_status rowgemm_measure_machine(rowgemm_context *context, char **json);
+
 /* Collective. Examines the ranks' cores and GPUs, tries each transport, and tries a parallel write
  * in `directory`, which may be NULL for the current one. What is wrong is part of the result. */
 rowgemm_status rowgemm_doctor(rowgemm_context *context, const char *directory, char **json);

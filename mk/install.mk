@@ -38,6 +38,7 @@ install: all $(BUILD)/rowgemm.pc $(BUILD)/rowgemm.1 ## Install under PREFIX (and
 	@install -D -m 644 -t $(ROOT)/share/doc/rowgemm/examples $(wildcard examples/*.*)
 	@install -D -m 644 -t $(ROOT)/share/rowgemm/configs configs/*.json
 	@install -D -m 644 -t $(ROOT)/share/rowgemm/configs/studies configs/studies/*.json
+	@install -D -m 644 -t $(ROOT)/share/rowgemm/configs/machines configs/machines/*.json
 	@install -D -m 644 -t $(ROOT)/share/rowgemm/jobs/rowgemm_study jobs/rowgemm_study/*.py
 	@install -D -m 644 -t $(ROOT)/share/rowgemm/jobs jobs/*.sbatch
 	@install -D -t $(ROOT)/share/rowgemm/jobs jobs/rowgemm-study jobs/launch jobs/submit

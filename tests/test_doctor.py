@@ -71,3 +71,15 @@ def test_a_transport_that_changes_data_is_an_error(tmp_path):
 def test_ranks_that_mpi_did_not_join_are_an_error(tmp_path):
     _, findings = doctor(tmp_path, "--backend", "cpu", env={"SLURM_STEP_NUM_TASKS": "4"}, status=1)
     assert "started 4 ranks" in findings["launcher-mismatch"]["message"]
+
+
+def test_it_writes_a_machine_file_that_estimate_takes(tmp_path):
+    path = tmp_path / "machine.json"
+    doctor(tmp_path, "--backend=cpu", "--threads=1", "--machine", path, ranks=2)
+    machine = json.loads(path.read_text())
+    assert set(machine["assumed"]) == {"peer_seconds", "network_bytes_per_second"}
+    assert machine["measured"]["ranks_per_host"] == 2
+    job = ["gen:poisson2d,n=20"] * 2 + ["--machine", path, "--ranks=4", "--json"]
+    assert json.loads(rowgemm("estimate", *job).stdout)["hosts"] == 2
+    done = rowgemm("doctor", "--backend=cpu", "--machine", tmp_path / "no/m.json", status=2)
+    assert "No such file" in only_error(done)

@@ -1,11 +1,13 @@
 """rowgemm estimate against the reports of real runs."""
 
+import codecs
 import json
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from launch import only_error, rowgemm, shared_file
+from harness import Job, run
+from launch import ROOT, Setting, only_error, rowgemm, shared_file
 from matrices import from_rows, random_matrix, write_binsparse
 
 
@@ -97,6 +99,100 @@ def test_empty_and_very_wide_products(tmp_path):
     assert (result["products"], result["nnz"], result["imbalance"]) == (0, 0, 1)
 
 
+H100 = ROOT / "configs/machines/h100.json"
+GRAPH = "gen:rmat,n=2048,degree=8"
+MESH = "gen:stencil27,n=12"
+TALL = "gen:uniform,n=20000,cols=40,degree=8"
+AGGREGATES = "gen:uniform,n=1728,cols=200,degree=2"
+JOBS = {
+    "chain": [MESH, MESH, MESH],
+    "galerkin": [AGGREGATES, MESH, AGGREGATES, "--transpose-a", "--algorithm=fetch"],
+    "mask": [GRAPH, GRAPH, "--mask", GRAPH],
+    "complement": [GRAPH, GRAPH, "--mask", "gen:banded,n=2048,width=200", "--complement"],
+    "top-k": [GRAPH, GRAPH, "--transpose-b", "--top-k=5", "--no-diagonal", "--part=lower"],
+    "gram": [TALL, TALL, "--transpose-a"],
+}
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_chains_masks_pruning_and_the_algorithm(job, tmp_path):
+    predicted, real = estimate(*JOBS[job], "--ranks", 3), report(tmp_path, *JOBS[job], ranks=3)
+    assert predicted["algorithm"] == real["algorithm"] == ("outer" if job == "gram" else "fetch")
+    assert predicted["partition"] == real["partition"]
+    for key in ("nnz", "products", "rows_fetched", "bytes_fetched"):
+        assert predicted[key] == pytest.approx(real[key], rel=0.02), key
+    for guess, rank in zip(predicted["per_rank"], real["per_rank"]):
+        assert guess["bytes_sent"] == pytest.approx(rank["bytes_sent"], rel=0.1)
+        assert guess["peers"] == len(rank["sent_to"])
+        assert sum(rank["sent_to"].values()) == rank["bytes_sent"]
+
+
+def test_bytes_between_hosts_with_and_without_relays():
+    names = ["gen:uniform,n=3000,degree=8", "gen:banded,n=3000"]
+    jobs = [Job(name, [name, name], {"partition": "rows"}) for name in names]
+    results = run(Setting(ranks=5, hosts="11223"), jobs)
+    for name in names:
+        predicted = estimate(name, name, "--ranks=5", "--ranks-per-host=2", "--partition=rows")
+        assert predicted["hosts"] == 3
+        assert {predicted["bytes_between_hosts"]} == set(results[name].each("bytes_between_hosts"))
+        sent = [rank["bytes_sent"] for rank in predicted["per_rank"]]
+        assert sent == list(results[name].each("bytes_sent"))
+
+
+def test_a_mesh_of_two_billion_rows_is_sampled():
+    n, ranks = 1270, 8
+    mesh = f"gen:stencil27,n={n}"
+    result = estimate(mesh, mesh, "--ranks", ranks, "--gpu-memory=1T")
+    assert result["sampled"]
+    assert result["products"] == pytest.approx((9 * n - 10) ** 3, rel=0.002)
+    assert result["nnz"] == pytest.approx((5 * n - 6) ** 3, rel=0.002)
+    assert result["rows_fetched"] == pytest.approx(2 * (ranks - 1) * n**2, rel=0.05)
+
+
+def test_a_random_graph_of_a_billion_rows_is_sampled():
+    graph = "gen:uniform,n=1e9,degree=2"
+    result = estimate(graph, graph, "--ranks=4", "--ranks-per-host=4")
+    assert (result["products"], result["peers"], result["bytes_between_hosts"]) == (4e9, 3, 0)
+    assert result["rows_fetched"] == pytest.approx(3e9 * (1 - np.exp(-2 / 4)), rel=0.01)
+
+
+def machine_file(folder, **changes):
+    machine = json.loads(H100.read_text())
+    machine["assumed"] |= changes
+    (folder / "m.json").write_bytes(codecs.BOM_UTF8 + json.dumps(machine).encode())
+    return folder / "m.json"
+
+
+def test_times_follow_the_machine(tmp_path):
+    job = ["gen:uniform,n=4000,degree=8"] * 2 + ["--ranks=1,8,16", "--partition=rows"]
+    slow = machine_file(tmp_path, network_bytes_per_second=1e6)
+    result = estimate(*job, "--machine", slow)
+    alone, one_host, two_hosts = result["runs"]
+    assert (result["ranks"], len(result["per_rank"]), result["ranks_per_host"]) == (1, 1, 8)
+    assert alone["bytes_sent"] == one_host["bytes_between_hosts"] == 0
+    assert (one_host["limit"], two_hosts["limit"]) == ("latency", "network")
+    assert two_hosts["seconds"] == pytest.approx(two_hosts["bytes_between_hosts"] / 2e6, rel=0.02)
+    assert two_hosts["seconds"] == pytest.approx(sum(two_hosts["seconds_by_part"].values()))
+    assert "assumed: ranks_per_host" in rowgemm("estimate", *job, "--machine", slow).stdout
+    assert "seconds" not in estimate(*job)
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"peer_second": 1}, 'unknown figure "peer_second"'),
+        ({"link_bytes_per_second": 0}, "link_bytes_per_second must be a number from 1"),
+        ({"ranks_per_host": 2.5}, "must be a whole number"),
+        ({"start_seconds": 0}, "both measured and assumed"),
+    ],
+)
+def test_a_bad_machine_file(changes, said, tmp_path):
+    path = machine_file(tmp_path, **changes)
+    error = only_error(rowgemm("estimate", MESH, MESH, "--machine", path, status=2))
+    assert error.startswith(f"{path}: ")
+    assert said in error
+
+
 def test_a_real_graph():
     graph = shared_file("data/real/email-Enron.mtx.gz")
     assert estimate(graph, graph)["nnz"] == pytest.approx(30_492_154, rel=0.03)
@@ -108,6 +204,9 @@ def test_a_real_graph():
         (["gen:poisson2d,n=4"], "9 x 9 and operand 2 is 16 x 16"),
         (["gen:poisson2d,n=3", "--ranks", "0"], "ranks"),
         (["gen:poisson2d,n=3", "--ranks", "2000000"], "1 to 1048576 ranks"),
+        (["gen:poisson2d,n=3", "--ranks", "8,,64"], "like 8,64,1024"),
+        (["gen:poisson2d,n=3", "--algorithm=outer"], "transposed first operand"),
+        (["gen:poisson2d,n=1e5"], "operand 2 is 10000000000 x"),
         (["gen:poisson2d,n=3", "--gpu-memory", "lots"], "--gpu-memory"),
     ],
 )

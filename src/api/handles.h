@@ -92,6 +92,8 @@ void rg_set_budget(rowgemm_context *context, const rowgemm_options *options);
 
 /* Ends a collective call: hands over its warnings, and gives what it returns. */
 rowgemm_status rg_outcome(rowgemm_context *context, rg_status status);
+/* Likewise for one that makes a text, which is freed after a failure. */
+rowgemm_status rg_text_outcome(rowgemm_context *context, rg_status status, char **json);
 
 /* Local. These add to what the call's first agreement compares. Pointers may be NULL. */
 void rg_require_same_handle(rowgemm_context *context, int64_t number);

@@ -9,7 +9,7 @@
 
 enum { MAX_CONFIG_BYTES = 1 << 20 };
 
-static rowgemm_status read_bytes(const char *path, char *bytes, size_t *count) {
+static rowgemm_status read_bytes(const char *path, const char *what, char *bytes, size_t *count) {
     FILE *file = fopen(path, "rb");
     if (!file)
         return cli_fail(ROWGEMM_BAD_INPUT, "%s", strerror(errno));
@@ -19,7 +19,7 @@ static rowgemm_status read_bytes(const char *path, char *bytes, size_t *count) {
     if (error)
         return cli_fail(ROWGEMM_BAD_INPUT, "%s", strerror(error));
     if (*count > MAX_CONFIG_BYTES)
-        return cli_fail(ROWGEMM_BAD_INPUT, "a configuration is at most 1 MiB");
+        return cli_fail(ROWGEMM_BAD_INPUT, "%s is at most 1 MiB", what);
     return ROWGEMM_OK;
 }
 
@@ -47,13 +47,13 @@ static rowgemm_status decode(char *bytes, size_t count, char *text, size_t *leng
                                    : ROWGEMM_OK;
 }
 
-static rowgemm_status load(const char *path, json_t **config) {
+rowgemm_status cli_load_json(const char *path, const char *what, json_t **config) {
     char *bytes = malloc(3 * (size_t)MAX_CONFIG_BYTES + 1);
     if (!bytes)
         return cli_fail(ROWGEMM_NO_MEMORY, "out of memory");
     char *text = bytes + MAX_CONFIG_BYTES + 1;
     size_t length = 0;
-    rowgemm_status status = read_bytes(path, bytes, &length);
+    rowgemm_status status = read_bytes(path, what, bytes, &length);
     if (status == ROWGEMM_OK)
         status = decode(bytes, length, text, &length);
     if (status == ROWGEMM_OK) {
@@ -63,7 +63,7 @@ static rowgemm_status load(const char *path, json_t **config) {
             status = cli_fail(ROWGEMM_BAD_INPUT, "line %d, column %d: %s", error.line, error.column,
                               error.text);
         else if (!json_is_object(*config))
-            status = cli_fail(ROWGEMM_BAD_INPUT, "a configuration is a JSON object");
+            status = cli_fail(ROWGEMM_BAD_INPUT, "%s is a JSON object", what);
     }
     free(bytes);
     return status;
@@ -114,7 +114,7 @@ static rowgemm_status take_key(const cli_command *command, const char *key, cons
 
 rowgemm_status cli_read_config(const cli_command *command, const char *path, cli_request *request) {
     json_t *config = NULL;
-    rowgemm_status status = load(path, &config);
+    rowgemm_status status = cli_load_json(path, "a configuration", &config);
     for (void *at = json_object_iter(config); at && status == ROWGEMM_OK;
          at = json_object_iter_next(config, at))
         status = take_key(command, json_object_iter_key(at), json_object_iter_value(at), request);

@@ -1,5 +1,6 @@
 /* rowgemm doctor: shows what each rank has, what works, and what is wrong. */
-#include "cli/cli.h"
+#include "cli/paths.h"
+#include "cli/report.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -94,16 +95,33 @@ static rowgemm_status show(const cli_request *request, const char *json) {
     return status;
 }
 
+static rowgemm_status save_machine(const cli_request *request, rowgemm_context *context,
+                                   const char *path) {
+    char *json = NULL;
+    CLI_TRY(rowgemm_measure_machine(context, &json));
+    json_t *machine = json_loads(json, 0, NULL);
+    rowgemm_status status =
+        machine ? ROWGEMM_OK : cli_fail(ROWGEMM_NO_MEMORY, "out of memory for %s", path);
+    if (machine && request->rank == 0)
+        status = cli_save_report(path, machine);
+    json_decref(machine);
+    free(json);
+    return cli_agree(status);
+}
+
 static rowgemm_status run(const cli_request *request) {
     if (!rowgemm_options_get(request->options, "timeout"))
         CLI_TRY(cli_agree(rowgemm_options_set(request->options, "timeout", DEFAULT_TIMEOUT)));
+    const char *machine = cli_text(request, "machine");
+    CLI_TRY(cli_agree(request->rank == 0 ? cli_check_saving(request, machine) : ROWGEMM_OK));
     rowgemm_context *context = NULL;
     char *json = NULL;
     CLI_TRY(cli_open(request, &context));
     CLI_TRY(rowgemm_doctor(context, cli_text(request, "directory"), &json));
     rowgemm_status status = request->rank == 0 ? show(request, json) : ROWGEMM_OK;
     free(json);
-    return cli_agree(status);
+    CLI_TRY(cli_agree(status));
+    return machine ? save_machine(request, context, machine) : ROWGEMM_OK;
 }
 
 const cli_command cli_doctor = {
@@ -115,8 +133,10 @@ const cli_command cli_doctor = {
     .library_options =
         (const char *const[]){"backend", "transport", "device", "threads", "timeout", NULL},
     .own_options =
-        (const rowgemm_option[]){{"directory", "DIR", "where to try a parallel write (default: .)"},
-                                 {"json", NULL, "print JSON"},
-                                 {NULL, NULL, NULL}},
+        (const rowgemm_option[]){
+            {"directory", "DIR", "where to try a parallel write (default: .)"},
+            {"machine", "FILE", "also measure the rates for estimate, and write them here"},
+            {"json", NULL, "print JSON"},
+            {NULL, NULL, NULL}},
     .run = run,
 };

@@ -1,4 +1,4 @@
-/* rowgemm estimate: what a product would need on any number of ranks. */
+/* rowgemm estimate: what a product would need on any numbers of ranks. */
 #include "cli/advice.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
@@ -10,7 +10,7 @@
 #define DEFAULT_GPU_MEMORY "80G"
 
 /* More ranks than this are shown by their extremes alone. */
-enum { MOST_RANKS_LISTED = 16 };
+enum { MOST_RANKS_LISTED = 16, MOST_RANK_COUNTS = 100 };
 
 static const char *const columns[] = {"rows",          "products",   "nnz",
                                       "bytes_fetched", "peak_bytes", "budget_bytes"};
@@ -51,88 +51,162 @@ static void print_ranks(const json_t *ranks) {
     }
 }
 
-static void print(const json_t *result, int64_t rows_to_reorder) {
-    const json_t *ranks = json_object_get(result, "per_rank");
-    int64_t fetched = 0;
-    for (size_t rank = 0; rank < json_array_size(ranks); rank++)
-        fetched += number_at(json_array_get(ranks, rank), "rows_fetched");
+static const char *text_at(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}
 
+static void print_run(const json_t *run) {
+    printf("%9s  %-9s  %-9s  %9.2f  %10s  %13s  %7s  %10s",
+           cli_number(number_at(run, "ranks")).text, text_at(run, "algorithm"),
+           text_at(run, "partition"), json_number_value(json_object_get(run, "imbalance")),
+           cli_bytes(number_at(run, "bytes_sent")).text,
+           cli_bytes(number_at(run, "bytes_between_hosts")).text,
+           cli_number(number_at(run, "peers")).text, cli_bytes(number_at(run, "peak_bytes")).text);
+    if (text_at(run, "limit"))
+        printf("  %9s  %s", cli_seconds(json_number_value(json_object_get(run, "seconds"))).text,
+               text_at(run, "limit"));
+    printf("%s\n", json_is_true(json_object_get(run, "one_batch")) ? "" : " (exceeds a GPU)");
+}
+
+static void print_machine(const cli_request *request, json_t *machine) {
+    const char *name = NULL, *separator = "; assumed: ";
+    json_t *value = NULL;
+    if (json_is_null(machine)) {
+        printf("machine    none; give --machine for predicted times\n");
+        return;
+    }
+    printf("machine    %s", cli_text(request, "machine"));
+    json_object_foreach(json_object_get(machine, "assumed"), name, value) {
+        printf("%s%s", separator, name);
+        separator = ", ";
+    }
+    printf("\n");
+}
+
+static void print_product(const cli_request *request, const json_t *result) {
+    bool exact = !json_is_true(json_object_get(result, "sampled")) && request->operand_count == 2;
     printf("C          %s x %s, %s, about %s entries (%s)\n",
            cli_number(number_at(result, "rows")).text, cli_number(number_at(result, "cols")).text,
-           json_string_value(json_object_get(result, "type")),
-           cli_number(number_at(result, "nnz")).text,
+           text_at(result, "type"), cli_number(number_at(result, "nnz")).text,
            cli_bytes(number_at(result, "result_bytes")).text);
-    printf("products   %s\n", cli_number(number_at(result, "products")).text);
-    printf("ranks      %s, partition %s; the busiest has %.2f times the mean products\n",
-           cli_number(number_at(result, "ranks")).text,
-           json_string_value(json_object_get(result, "partition")),
-           json_number_value(json_object_get(result, "imbalance")));
-    cli_suggest_reordering(rows_to_reorder, fetched, number_at(result, "ranks"));
+    printf("products   %s%s\n", exact ? "" : "about ",
+           cli_number(number_at(result, "products")).text);
     cli_label size = cli_bytes(number_at(result, "gpu_bytes"));
     int64_t fewest = number_at(result, "fewest_gpus");
     if (fewest > 0)
-        printf("GPUs       %s of %s to run in one batch\n\n", cli_number(fewest).text, size.text);
+        printf("GPUs       %s of %s to run in one batch\n", cli_number(fewest).text, size.text);
     else
-        printf("GPUs       no number of %s GPUs runs it in one batch\n\n", size.text);
-    print_ranks(ranks);
+        printf("GPUs       no number of %s GPUs runs it in one batch\n", size.text);
+    printf("hosts      of %s rank(s)\n", cli_number(number_at(result, "ranks_per_host")).text);
 }
 
-static rowgemm_status show(const cli_request *request, const char *json,
-                           rowgemm_matrix *const operands[]) {
+static void print(const cli_request *request, const json_t *result) {
+    const json_t *runs = json_object_get(result, "runs");
+    const json_t *last = json_array_get(runs, json_array_size(runs) - 1);
+    print_product(request, result);
+    print_machine(request, json_object_get(result, "machine"));
+    if (!json_is_true(json_object_get(result, "reordered")) &&
+        strcmp(text_at(last, "algorithm"), "fetch") == 0)
+        cli_suggest_reordering(number_at(result, "right_rows"), number_at(last, "rows_fetched"),
+                               number_at(last, "ranks"));
+    printf("\n%9s  %-9s  %-9s  %9s  %10s  %13s  %7s  %10s%s\n", "ranks", "algorithm", "partition",
+           "imbalance", "sent", "between hosts", "peers", "peak",
+           text_at(last, "limit") ? "  predicted  limit" : "");
+    for (size_t i = 0; i < json_array_size(runs); i++)
+        print_run(json_array_get(runs, i));
+    if (json_array_size(runs) == 1) {
+        printf("\n");
+        print_ranks(json_object_get(result, "per_rank"));
+    }
+}
+
+static rowgemm_status show(const cli_request *request, const char *json) {
     json_t *result = json_loads(json, 0, NULL);
     if (!result || cli_switch(request, "json"))
         return cli_print_json(result);
-    print(result, cli_rows_to_reorder(request, operands));
+    print(request, result);
     json_decref(result);
     return ROWGEMM_OK;
 }
 
-static rowgemm_status read_settings(const cli_request *request, int *ranks, int64_t *gpu_bytes) {
-    const char *size = cli_text(request, "gpu-memory");
-    CLI_TRY(cli_count(request, "ranks", INT_MAX, ranks));
-    if (rowgemm_parse_size(size ? size : DEFAULT_GPU_MEMORY, gpu_bytes) != ROWGEMM_OK)
+static rowgemm_status read_ranks(const char *list, int *ranks, int *count) {
+    char *end = NULL;
+    for (const char *text = list; !end || *end; text = end + 1) {
+        long long number = strtoll(text, &end, 10);
+        if ((*end && *end != ',') || number < 1 || number > INT_MAX || *count == MOST_RANK_COUNTS)
+            return cli_fail(
+                ROWGEMM_BAD_INPUT,
+                "ranks must be up to %d whole numbers from 1, like 8,64,1024, not \"%.200s\"",
+                MOST_RANK_COUNTS, list);
+        ranks[(*count)++] = (int)number;
+    }
+    return ROWGEMM_OK;
+}
+
+static rowgemm_status read_machine(const char *path, char **text) {
+    json_t *machine = NULL;
+    rowgemm_status status = cli_load_json(path, "a machine file", &machine);
+    *text = status == ROWGEMM_OK ? json_dumps(machine, 0) : NULL;
+    json_decref(machine);
+    if (status != ROWGEMM_OK)
+        return cli_fail(status, "%s: %s", path, rowgemm_message());
+    return *text ? ROWGEMM_OK : cli_fail(ROWGEMM_NO_MEMORY, "out of memory for %s", path);
+}
+
+static rowgemm_status read_question(const cli_request *request, int *ranks, char **machine,
+                                    rowgemm_question *question) {
+    const char *size = cli_text(request, "gpu-memory"), *list = cli_text(request, "ranks");
+    *question = (rowgemm_question){.ranks = ranks, .machine_name = cli_text(request, "machine")};
+    CLI_TRY(read_ranks(list ? list : "1", ranks, &question->count));
+    CLI_TRY(cli_count(request, "ranks-per-host", INT_MAX, &question->ranks_per_host));
+    if (rowgemm_parse_size(size ? size : DEFAULT_GPU_MEMORY, &question->gpu_bytes) != ROWGEMM_OK)
         return cli_fail(ROWGEMM_BAD_INPUT, "--gpu-memory: %s", rowgemm_message());
+    if (question->machine_name)
+        CLI_TRY(read_machine(question->machine_name, machine));
+    question->machine = *machine;
     return ROWGEMM_OK;
 }
 
 static rowgemm_status run(const cli_request *request) {
-    int ranks = 1;
-    int64_t gpu_bytes = 0;
+    int ranks[MOST_RANK_COUNTS];
+    rowgemm_question question;
     rowgemm_context *context = NULL;
-    rowgemm_matrix *a = NULL, *b = NULL;
-    char *json = NULL;
-    CLI_TRY(cli_agree(read_settings(request, &ranks, &gpu_bytes)));
-    CLI_TRY(cli_open_cpu(request, &context));
-    rowgemm_status status = rowgemm_matrix_read(context, request->operands[0], &a);
-    if (status == ROWGEMM_OK && strcmp(request->operands[0], request->operands[1]) != 0)
-        status = rowgemm_matrix_read(context, request->operands[1], &b);
+    char *machine = NULL, *json = NULL;
+    rowgemm_status status = cli_agree(read_question(request, ranks, &machine, &question));
     if (status == ROWGEMM_OK)
-        status = rowgemm_estimate(a, b ? b : a, request->options, ranks, gpu_bytes, &json);
-    cli_progress_clear();
+        status = cli_open_cpu(request, &context);
     if (status == ROWGEMM_OK)
         status =
-            cli_agree(request->rank == 0 ? show(request, json, (rowgemm_matrix *[]){a, b ? b : a})
-                                         : ROWGEMM_OK);
+            rowgemm_estimate_chain(context, request->operand_count, request->operands,
+                                   cli_text(request, "mask"), request->options, &question, &json);
+    cli_progress_clear();
+    if (status == ROWGEMM_OK)
+        status = cli_agree(request->rank == 0 ? show(request, json) : ROWGEMM_OK);
     free(json);
-    rowgemm_matrix_destroy(a);
-    rowgemm_matrix_destroy(b);
+    free(machine);
     return status;
 }
 
 const cli_command cli_estimate = {
     .name = "estimate",
-    .operands = "A B",
-    .summary = "Predict a product's size, traffic and memory, without a GPU",
-    .examples = "  rowgemm estimate A.h5 B.h5 --ranks 16\n"
-                "  rowgemm estimate A.mtx A.mtx --transpose-b --ranks 8 --gpu-memory 40G --json\n",
+    .operands = "A B [more ...]",
+    .summary = "Predict a product's size, traffic, memory and time, without a GPU",
+    .examples =
+        "  rowgemm estimate A.h5 B.h5 --ranks 8,64,1024 --machine configs/machines/h100.json\n"
+        "  rowgemm estimate A.mtx A.mtx --transpose-b --ranks 8 --gpu-memory 40G --json\n",
     .min_operands = 2,
-    .max_operands = 2,
-    .library_options = (const char *const[]){"type", "semiring", "transpose-a", "transpose-b",
-                                             "align", "partition", "threads", "timeout", NULL},
+    .max_operands = INT_MAX,
+    .library_options =
+        (const char *const[]){"complement", "transpose-a", "transpose-b", "type", "semiring",
+                              "top-k", "keep", "part", "no-diagonal", "reproducible", "align",
+                              "algorithm", "partition", "threads", "timeout", NULL},
     .own_options =
         (const rowgemm_option[]){
-            {"ranks", "N", "predict for this many ranks (default: 1)"},
+            {"ranks", "N,N,...", "predict for each of these rank counts (default: 1)"},
+            {"ranks-per-host", "N", "default: the machine's, or else 1"},
+            {"machine", "FILE", "the rates for a predicted time, as doctor --machine writes them"},
             {"gpu-memory", "SIZE", "the size of one GPU (default: " DEFAULT_GPU_MEMORY ")"},
+            {"mask", "MATRIX", "count only the entries that it stores"},
             {"json", NULL, "print JSON"},
             {"quiet", NULL, "no progress"},
             {NULL, NULL, NULL}},

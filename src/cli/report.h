@@ -21,8 +21,14 @@ typedef struct cli_timings {
 rowgemm_status cli_build_report(const cli_request *request, const rowgemm_context *context,
                                 json_t *inputs, cli_timings *timings, json_t **report);
 
-/* Fails if the report could not be saved, or would replace one of the job's other files. */
-rowgemm_status cli_check_report(const cli_request *request);
+/* Fails if a report could not be saved at `path`, which may be NULL for none, or would replace one
+ * of the job's other files. */
+rowgemm_status cli_check_saving(const cli_request *request, const char *path);
+
+static inline rowgemm_status cli_check_report(const cli_request *request) {
+    return cli_check_saving(request, cli_text(request, "report"));
+}
+
 /* The file appears whole or not at all. */
 rowgemm_status cli_save_report(const char *path, const json_t *report);
 

@@ -51,8 +51,7 @@ static FILE *create_beside(const char *target, char temporary[PATH_MAX]) {
     return fdopen(descriptor, "w");
 }
 
-rowgemm_status cli_check_report(const cli_request *request) {
-    const char *path = cli_text(request, "report");
+rowgemm_status cli_check_saving(const cli_request *request, const char *path) {
     if (!path || is_stream(path))
         return ROWGEMM_OK;
     if (cli_same_file(cli_text(request, "output"), path) ||

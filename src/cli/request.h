@@ -56,6 +56,9 @@ void cli_request_release(cli_request *request);
 rowgemm_status cli_set(cli_request *request, const rowgemm_option *option, const char *value);
 rowgemm_status cli_add_operand(cli_request *request, const char *name);
 
+/* Reads an object, as any editor saves it. `what` is like "a configuration". */
+rowgemm_status cli_load_json(const char *path, const char *what, json_t **config);
+
 /* Takes from the file what the command line left unset. */
 rowgemm_status cli_read_config(const cli_command *command, const char *path, cli_request *request);
 

@@ -46,6 +46,9 @@ typedef struct rg_facts {
 rg_status rg_doctor(const rowgemm_setup *setup, rg_transport *transport, MPI_Comm node,
                     const char *directory, char **json);
 
+/* Collective. As rowgemm_measure_machine. */
+rg_status rg_measure_machine(const rowgemm_setup *setup, rg_transport *transport, char **json);
+
 /* Collective. A trial that fails is a fact; they themselves fail only if the job cannot go on. */
 rg_status rg_try_transports(const rowgemm_setup *setup, rg_transport *chosen, rg_trial *trials);
 rg_status rg_try_write(rg_team *team, const char *directory, rg_trial *trial);

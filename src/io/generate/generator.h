@@ -16,6 +16,7 @@ typedef struct rg_generator_kind {
     /* Writes `length` entries, in any order; duplicates are summed later. */
     void (*fill)(const rg_generator *generator, int64_t row, int64_t length, int64_t *columns,
                  double *values);
+    bool draws; /* a row's entries are independent draws, so a shorter `length` gives a sample */
 } rg_generator_kind;
 
 struct rg_generator {
