@@ -142,12 +142,19 @@ optional_library() {
     fi
 }
 
-# One that was built with another MPI would link, and then crash.
-uses_our_mpi() {
-    why="the PT-Scotch in $header_folder was built with another MPI than $mpicc (set SCOTCH_HOME)"
-    links "-Wl,--no-as-needed $(with_run_paths "$libs")" &&
-        (($(ldd "$scratch/main" 2>/dev/null | grep -cE '^\s*libmpi(ch|_cray|_gnu[_0-9]*)?\.so') <= 1))
+mpi_loaded_with() {
+    links "-Wl,--no-as-needed $1" &&
+        ldd "$scratch/main" 2>/dev/null | awk '$1 ~ /^libmpi(ch|_cray|_gnu[_0-9]*)?\.so/ { print $1, $3 }' | sort
 }
+
+# One that was built with another MPI, or has one beside it, would link and then crash.
+uses_our_mpi() {
+    why="the PT-Scotch in $header_folder comes with another MPI than that of $mpicc (set SCOTCH_HOME)"
+    local loaded
+    loaded=$(mpi_loaded_with "$(with_run_paths "$libs")") &&
+        [[ $(resolved "$loaded") == "$(resolved "$(mpi_loaded_with "")")" ]]
+}
+resolved() { while read -r _ path; do realpath -q "$path"; done <<<"$1"; }
 
 # Debian has its header in a folder of its own, and the header needs others before it.
 find_scotch() {
