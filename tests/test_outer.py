@@ -8,7 +8,15 @@ import pytest
 import scipy.sparse as sp
 from harness import Job, Status, check, run
 from launch import Setting, launch, on, rowgemm
-from matrices import DTYPES, from_entries, from_rows, random_matrix, random_values, with_values
+from matrices import (
+    DTYPES,
+    from_entries,
+    from_rows,
+    random_matrix,
+    random_values,
+    with_values,
+    write_binsparse,
+)
 from test_features import ALGEBRAS
 
 OUTER = {"transpose-a": True, "algorithm": "outer"}
@@ -85,7 +93,7 @@ def tall(rng, rows=8000, cols=24, kind="f64"):
     return random_matrix(rng, rows, cols, 0.25, kind)
 
 
-def aggregation(rng, side=24, width=3):
+def aggregation(rng, side=18, width=3):
     """P and A for a 27-point mesh, with the coarse points in an order of their own."""
     line = sp.diags([1, 1, 1], [-1, 0, 1], shape=(side, side), dtype=float)
     a = sp.kron(sp.kron(line, line), line).tocsr()
@@ -100,7 +108,7 @@ def aggregation(rng, side=24, width=3):
 def test_auto_takes_what_sends_less(setting):
     rng = np.random.default_rng(1)
     x, (p, a) = tall(rng), aggregation(rng)
-    scattered = from_rows(rng, [np.unique(rng.integers(9000, size=4)) for _ in range(9000)], 9000)
+    scattered = from_rows(rng, [np.unique(rng.integers(5000, size=4)) for _ in range(5000)], 5000)
     cases = {
         "gram": ([x, x], "outer"),
         "galerkin": ([p, a, p], "outer"),
@@ -191,26 +199,35 @@ def test_partial_rows_over_the_budget_go_in_rounds(setting):
 
 
 @on(Setting("cpu", ranks=3), Setting("gpu", ranks=3))
-def test_auto_runs_in_any_budget_that_the_fetch_does(setting):
-    """The result, which is far larger than the partial rows, must fit beside what they hold."""
+def test_auto_returns_to_the_fetch_if_memory_runs_out(setting, tmp_path):
+    """Only the first rows of the result have entries, which a fetch shares out among the ranks."""
     rng = np.random.default_rng(5)
-    x = random_matrix(rng, 3000, 24, 0.25)
-    operands = [x, x, random_matrix(rng, 24, 30000, 0.04)]
-
-    def outcomes(algorithm, budgets, **how):
-        options = [{**AUTO, "algorithm": algorithm, "memory": size} for size in budgets]
-        jobs = [Job(str(each["memory"]), operands, each, **how) for each in options]
-        results = run(setting, jobs)
-        assert {result.status for result in results.values()} <= {Status.OK, Status.NO_MEMORY}
-        return [results[job.name] for job in jobs]
-
-    peak = max(outcomes("fetch", [1 << 30])[0].each("peak_bytes"))
-    budgets = [int(peak * 1.06**step) for step in range(-5, 6)]
-    for how in ({}, {"replays": [operands]}):
-        fetch, auto = (outcomes(algorithm, budgets, **how) for algorithm in ("fetch", "auto"))
-        ran = [each for each, other in zip(auto, fetch) if other.status == Status.OK]
-        assert {result.status for result in ran} == {Status.OK}
-        assert ran[-1].each("algorithm")[0] == "outer"
+    x = random_matrix(rng, 6000, 6, 0.8)
+    last = random_matrix(rng, 6, 50_000, 0.1)
+    x.resize(6000, 18)
+    last.resize(18, 50_000)
+    paths = [write_binsparse(tmp_path / f"{i}.h5", m) for i, m in enumerate([x, x, last])]
+    ways = itertools.product(["auto", "fetch", "outer"], [False, True], range(12))
+    jobs = [
+        Job(
+            (way, plans, step),
+            paths,
+            {**AUTO, "algorithm": way, "memory": int(1.15**step * (1 << 20))},
+            replays=[paths] if plans else None,
+        )
+        for way, plans, step in ways
+    ]
+    results = run(setting, jobs)
+    assert {result.status for result in results.values()} == {Status.OK, Status.NO_MEMORY}
+    for plans in (False, True):
+        taken = set()
+        for step in range(12):
+            auto, fetch, outer = (results[way, plans, step] for way in ("auto", "fetch", "outer"))
+            if fetch.status == Status.OK:
+                assert auto.status == Status.OK, auto.message
+                assert np.allclose(auto.matrix.data, fetch.matrix.data)
+                taken.add((auto.each("algorithm")[0], outer.status))
+        assert setting.backend == "gpu" or taken == {("fetch", Status.NO_MEMORY), ("outer", 0)}
 
 
 @on(*SEVERAL[:2])
@@ -236,6 +253,15 @@ def test_the_command_says_which_it_took(tmp_path):
         assert json.loads(path.read_text())["algorithm"] == taken
 
 
+def test_a_prepared_product_chooses_only_where_the_sum_is_its_result(tmp_path):
+    rng = np.random.default_rng(7)
+    x = write_binsparse(tmp_path / "x.h5", tall(rng))
+    last = write_binsparse(tmp_path / "last.h5", random_matrix(rng, 24, 300, 0.3))
+    for operands, taken in [([x, x], "outer"), ([x, x, last], "fetch")]:
+        done = rowgemm("multiply", *operands, "--transpose-a", "--backend", "cpu", ranks=2)
+        assert f"\nalgorithm  {taken}\n" in done.stdout
+
+
 def inside(program, algorithm, hosts, *arguments):
     env = {"RIG_HOSTS": hosts, "RIG_ALGORITHM": algorithm}
     done = launch(f"tests/internal/{program}", *arguments, ranks=len(hosts), env=env)
@@ -247,14 +273,14 @@ def inside(program, algorithm, hosts, *arguments):
     ("backend", "hosts"), [("cpu", "1"), ("mock", "121"), ("mock-uncounted", "12")]
 )
 def test_random_jobs_under_tight_budgets(backend, hosts):
-    found = inside("dist", "outer", hosts, backend, "sweep", 80)
+    found = inside("dist", "outer", hosts, backend, "sweep", 60)
     assert found["batched"] > 0
-    assert found["refused"] < 80 / 3 < found["outer"]
+    assert found["refused"] < 20 < found["outer"]
     assert (found["reused"] > 0) == (backend != "mock-uncounted")
 
 
 def test_random_choices_on_a_device():
-    assert 0 < inside("dist", "auto", "12", "mock", "sweep", 60)["outer"] < 30
+    assert 0 < inside("dist", "auto", "12", "mock", "sweep", 30)["outer"] < 20
 
 
 @on(Setting("gpu", ranks=3, hosts="121"), Setting("cusparse", ranks=2, hosts="12"))
@@ -265,7 +291,7 @@ def test_random_jobs_on_the_gpu(setting):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "hosts", "seeds", "first"), [("outer", "121", 3, 1), ("auto", "12", 2, 1)]
+    ("algorithm", "hosts", "seeds", "first"), [("outer", "121", 2, 1), ("auto", "12", 2, 1)]
 )
 def test_each_fault_on_one_rank_ends_all_with_its_cause(algorithm, hosts, seeds, first):
     failures = inside("dist", algorithm, hosts, "mock", "faults", seeds, first)

@@ -140,6 +140,7 @@ static rg_status choose_how(rowgemm_product *product, rowgemm_matrix *const oper
     RG_TRY(rg_chain_options_for(context, product->matrices, product->count, product->options, how));
     how->mask = product->matrices[product->count];
     how->for_plan = use == RG_USED_AS_PLAN;
+    how->placed_once = use == RG_USED_LATER;
     how->local_rows = product->options->local_rows;
     if (has_local_rows)
         how->partition = RG_PARTITION_LOCAL_ROWS;

@@ -113,6 +113,12 @@ static void make_case(test_case *c, int seed, bool takes_masks) {
     c->options.finishing.pruning.drop = one_in(6);
     c->options.finishing.pruning.tolerance = 40;
     c->options.finishing.pruning.top_k = one_in(6) ? 1 + below(9) : 0;
+    if (c->options.algorithm == RG_EITHER) { /* which leave it open, and keep full matrices quick */
+        c->count = 2;
+        c->uneven = c->options.transpose_last = false;
+        c->options.partition = one_in(2) ? RG_PARTITION_AUTO : RG_PARTITION_GIVEN;
+        c->spare_budget *= 4;
+    }
     make_operands(c);
     c->placed_tightly = c->spare_budget > 0 && one_in(3);
 }

@@ -16,17 +16,17 @@ typedef struct rg_chain_options {
     rg_semiring semiring;
     rg_partition partition;
     bool transpose_first, transpose_last;
+    bool complement, reproducible;
     const rg_matrix *mask; /* or NULL */
-    bool complement;
     rg_finishing finishing;
-    bool reproducible;
     int64_t local_rows; /* for RG_PARTITION_LOCAL_ROWS */
-    bool for_plan;      /* so the way that each entry takes is recorded */
-
     rg_algorithm algorithm;
+    bool for_plan;    /* so the way that each entry takes is recorded */
+    bool placed_once; /* the operands will not be there to place again, for the fetch */
+
     /* These two mark the chains that outer products place for themselves. */
-    rg_matrix *naming;
     bool sums_partial_rows;
+    rg_matrix *naming;
 
     /* May be NULL. Called after each batch or long pass, with the part of this rank's rows that is
      * done. */

@@ -54,6 +54,13 @@ bool rg_outer_sums_last(const rg_matrix *const *m, int count, const rg_chain_opt
            m[2]->cols < m[2]->rows && (semiring == RG_PLUS_TIMES || semiring == RG_OR_AND);
 }
 
+/* Steps after the sum may make a result of any size, which only the fetch's blocks may have room
+ * for. */
+static bool has_choice(const rg_matrix *const *m, int count, const rg_chain_options *options) {
+    return rg_outer_is_possible(options) &&
+           (!options->placed_once || count == 2 || rg_outer_sums_last(m, count, options));
+}
+
 static rg_status place_partial(placing *job) {
     const rg_chain_options *given = job->options;
     bool balances = given->partition == RG_PARTITION_NNZ || given->partition == RG_PARTITION_FLOPS;
@@ -212,7 +219,8 @@ rg_status rg_outer_place(rg_transport *transport, const rg_matrix *const *operan
                          const rg_chain_options *options, rg_chain **chain) {
     rg_team *team = transport->team;
     *chain = NULL;
-    if (options->algorithm == RG_OUTER || (team->size > 1 && rg_outer_is_possible(options))) {
+    if (options->algorithm == RG_OUTER ||
+        (team->size > 1 && has_choice(operands, count, options))) {
         placing job = {transport, operands, count, .options = options};
         team->failure_agreed = false;
         rg_status status = place(&job, chain);
