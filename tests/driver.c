@@ -263,6 +263,8 @@ static rowgemm_status make_call(job *work, const json_t *call, rowgemm_matrix **
     rowgemm_product *product = NULL;
     TRY(rowgemm_prepare(2, work->operands, work->mask, work->options, &product));
     rowgemm_status status = rowgemm_product_set_scaling(product, rows, cols);
+    if (status == ROWGEMM_OK && text(work->spec, "output"))
+        status = rowgemm_product_to_file(product, text(work->spec, "output"));
     if (status == ROWGEMM_OK)
         status = rowgemm_product_multiply(product, c);
     rowgemm_product_destroy(product);

@@ -100,11 +100,12 @@ def rows_saved(task):
 def test_a_job_killed_at_random_moments_ends_with_the_same_bits(setting, stop, tmp_path):
     """Half the kills tear a write, and half come from a timer. Each job has other ranks."""
     rng, task, saved = random.Random(16), Task(tmp_path, setting=setting), []
+    tight = "8M" if setting.backend == "cpu" else "64M"
     for attempt in range(13):
         ranks = rng.choice([1, 1, 1, *range(2, setting.ranks + 1)])
         after = rng.randrange(RESULT_BYTES // ranks * (attempt + 4) // 32)
         env = stop(after, signal.SIGKILL, str(tmp_path), rng.choice([0, rng.randrange(1, 3000)]))
-        flags = ["--checkpoint-every", rng.choice([0, 300]), "--memory", rng.choice(["8M", "1G"])]
+        flags = ["--checkpoint-every", rng.choice([0, 300]), "--memory", rng.choice([tight, "1G"])]
         if attempt == 12:
             env = {}
         before = rows_saved(task)
@@ -113,7 +114,8 @@ def test_a_job_killed_at_random_moments_ends_with_the_same_bits(setting, stop, t
         if done.returncode == 0:
             break
         assert done.returncode is not None
-        assert "checkpoint" not in done.stderr.replace("go on from checkpoint", ""), done.stderr
+        # The launcher signals the ranks that are left, and MPI may miss the dead one first.
+        assert not re.search("damaged|error: (?!interrupted|MPI|NCCL)", done.stderr), done.stderr
         assert rows_saved(task) >= before or task.output.exists()
     assert len(saved) > 5
     assert task.check()["rows_resumed"] == before
@@ -313,6 +315,17 @@ def test_every_kind_of_product_goes_through_a_checkpoint(setting, tmp_path):
         jobs += kinds
     check(setting, jobs)
     assert not list(tmp_path.iterdir())
+
+
+def test_scaling_vectors_are_part_of_the_product(tmp_path):
+    ones, jobs = sp.csr_matrix(np.ones((3, 1))), []
+    for side in ("rows", "cols"):
+        write_version_1(tmp_path / side, SMALL, {})
+        options, call = {"checkpoint": str(tmp_path / side)}, {"name": "product_set_scaling"}
+        jobs.append(Job(side, [SMALL, SMALL, ones], options, via="file", call={**call, side: 2}))
+    results = run(Setting(), jobs)
+    assert 'row scaling was not given, and is now "3 x 1 f64' in results["rows"].message
+    assert "column scaling was not given" in results["cols"].message
 
 
 def wait_until(ready):

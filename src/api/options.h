@@ -21,7 +21,7 @@ struct rowgemm_options {
     int local_rows; /* RG_AUTO if not set */
 
     /* From here on, ranks must have the same values. Above, only the first two, which are compared
-     * when a context is made. */
+     * when a context is made. One that changes a product's entries needs a line in checkpoint.c. */
     int partition; /* rows, nnz, flops */
     int algorithm; /* rg_algorithm */
     int type;      /* rg_type */

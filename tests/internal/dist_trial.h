@@ -2,10 +2,12 @@
 #ifndef RG_TESTS_DIST_TRIAL_H
 #define RG_TESTS_DIST_TRIAL_H
 
+#include "core/block.h"
 #include "core/limits.h"
 #include "core/memory.h"
 #include "dist/multiply/place.h"
 #include "dist/multiply/plan.h"
+#include "dist/multiply/rounds.h"
 #include "dist_case.h"
 #include "rig.h"
 
@@ -180,6 +182,31 @@ static rg_status place_operands(trial *t) {
     return RG_OK;
 }
 
+/* As for a checkpoint: in two spans, and with the last batch passed on afterwards. */
+static rg_status try_rounds(trial *t) {
+    const rg_chain *chain = t->chain;
+    checker *check = &t->check;
+    rg_result_header header = {chain->rows, chain->cols, &chain->operands[0].matrix.layout,
+                               chain->options.type, -1};
+    RG_TRY(check_header(&check->sink, &header));
+    int64_t middle = (check->next_row + check->end_row) / 2;
+    rg_span spans[] = {{check->next_row, middle}, {middle, check->end_row}};
+    bool one = middle == check->next_row;
+    rg_csr last = {0};
+    rg_rounds rounds = {spans + one, 2 - one, .seconds = 1e9, .last = &last};
+    rg_stream stream = {&rig.team, rig.backend, &check->sink, chain->options.type,
+                        .global_columns = chain->steps[chain->count - 2].columns.global};
+    rg_status status = rg_multiply_in_rounds(t->chain, &rounds, &check->sink, &t->stats);
+    if (status == RG_OK && last.rows > 0)
+        status = rg_stream_lend(&stream, &last, check->end_row - last.rows);
+    if (status == RG_OK)
+        status = rg_stream_wait(&stream);
+    rg_stream_close(&stream);
+    rg_csr_release(rig.backend, &last);
+    RG_TRY(rg_conclude(&rig.team, status));
+    return check_totals(t, true);
+}
+
 static rg_status try_job(trial *t) {
     test_case *c = t->c;
     RG_TRY(make_matrices(t));
@@ -191,6 +218,8 @@ static rg_status try_job(trial *t) {
         rig.backend->budget_bytes = rig.backend->used_bytes + c->spare_budget;
     if (c->ending == PLAN)
         return try_plan(t);
+    if (c->ending == SINK && !t->chain->outer && rig.seed % 3 == 1)
+        return try_rounds(t);
     RG_TRY(rg_multiply(t->chain, c->ending == SINK ? &t->check.sink : NULL,
                        c->ending == KEEP ? &t->kept : NULL, &t->stats));
     if (c->ending == KEEP)
