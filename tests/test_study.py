@@ -18,6 +18,9 @@ STUDY = {
     "options": {"backend": "cpu", "threads": 1},
     "cases": {"mesh": {"operands": [MATRIX, MATRIX]}},
 }
+ALWAYS_PLOTTED = {"time", "rate", "phases", "prepare", "job", "fetched", "imbalance", "traffic"}
+FIRST_COLUMNS = """case variant ranks backend transport partition shared_gpu shared_cores rows nnz
+    products batches seconds speedup efficiency imbalance bytes_fetched peak_bytes"""
 
 
 def save(folder, **changes):
@@ -28,8 +31,8 @@ def weak(operand, sizes):
     return {"kind": "weak", "cases": {"a": {"operands": [operand, MATRIX], "sizes": sizes}}}
 
 
-def table(folder):
-    with (folder / "results/s/results.csv").open(newline="", encoding="utf-8") as file:
+def table(folder, name="results"):
+    with (folder / f"results/s/{name}.csv").open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
 
 
@@ -56,7 +59,10 @@ def test_runs_resumes_and_reports(tmp_path):
     assert (one["case"], one["ranks"], two["ranks"]) == ("'" + name, "1", "2")
     assert int(two["nnz"]) == MATRIX_SQUARED_NNZ
     assert int(one["bytes_fetched"]) == 0 < int(two["bytes_fetched"])
-    assert plots(tmp_path) == {"time", "speedup", "efficiency", "phases", "fetched", "imbalance"}
+    assert plots(tmp_path) == ALWAYS_PLOTTED | {"speedup", "efficiency"}
+    assert list(one)[:18] == FIRST_COLUMNS.split()
+    assert 0 < float(two["prepare_seconds"]) < float(two["total_seconds"])
+    assert int(two["bytes_sent"]) > int(two["bytes_fetched"])
     assert not (tmp_path / "hacked").exists()
 
     save(tmp_path, cases={name: STUDY["cases"]["mesh"]}, options={"backend": "cpu", "repeat": 2})
@@ -81,6 +87,38 @@ def test_weak_scaling_compares_rates_and_marks_shared_cores(tmp_path):
     ]
 
 
+def test_predictions_go_on_to_rank_counts_that_are_not_run(tmp_path):
+    mesh = "gen:poisson2d,n={size},blocks={ranks}"
+    case = {"operands": [mesh, mesh], "sizes": [10, 14, 40]}
+    save(tmp_path, kind="weak", predict=[16], cases={"mesh": case})
+    planned = study_tool("run", "s.json", "--dry-run", cwd=tmp_path)
+    assert "n=14,blocks=2" in planned
+    assert "# 2 of 2 points" in planned
+    study_tool("report", "s.json", "--machine", ROOT / "configs/machines/h100.json", cwd=tmp_path)
+    rows = table(tmp_path, "predicted")
+    assert [row["ranks"] for row in rows] == ["1", "2", "16"]
+    # Each of the 6 cuts has a line of 40 points on either side.
+    assert int(rows[2]["bytes_fetched"]) == pytest.approx(6 * 2 * 40 * (8 + 5 * 12), rel=0.02)
+    assert plots(tmp_path) == {"time", "speedup", "efficiency", "rate", "fetched", "imbalance"}
+    output = study_tool("report", "s.json", "--machine=absent.json", cwd=tmp_path, status=2)
+    assert "cannot predict mesh, 1 rank: absent.json: No such file" in output
+
+
+def test_slurm_points_get_whole_nodes_and_as_few_as_hold_them(tmp_path):
+    def options(launcher, *words, **env):
+        line = ["run", "s.json", "--dry-run", f"--launcher={launcher}", *words]
+        return re.findall(r"--exclusive\S*|--nodes=\d+", study_tool(*line, cwd=tmp_path, env=env))
+
+    save(tmp_path, ranks=[1, 4, 6])
+    assert options("sbatch") == ["--exclusive"] * 3
+    assert options("sbatch", "--launcher-args=--oversubscribe") == options("srun") == []
+    inside = {"SLURM_JOB_NUM_NODES": 4, "SLURM_TASKS_PER_NODE": "4(x4)"}
+    assert options("srun", **inside) == ["--nodes=1", "--nodes=1", "--nodes=2"]
+    assert options("srun", "--launcher-args=-N3", **inside) == []
+    by_gpus = inside | {"SLURM_TASKS_PER_NODE": "64(x4)", "SLURM_GPUS_PER_NODE": "h100:2"}
+    assert options("srun", **by_gpus) == ["--nodes=1", "--nodes=2", "--nodes=3"]
+
+
 def test_a_failed_point_is_explained_and_the_others_still_run(tmp_path):
     variants = {"typo": {"partiton": "rows"}, "flops": {"partition": "flops"}}
     save(tmp_path, kind="comparison", ranks=[2], variants=variants)
@@ -89,7 +127,7 @@ def test_a_failed_point_is_explained_and_the_others_still_run(tmp_path):
     assert "1 finished, 0 queued, 1 failed" in output
     assert "1 of 2 points have not finished" in study_tool("report", "results/s", cwd=tmp_path)
     assert [(row["variant"], row["partition"]) for row in table(tmp_path)] == [("flops", "flops")]
-    assert plots(tmp_path) == {"time", "phases", "fetched", "imbalance"}
+    assert plots(tmp_path) == ALWAYS_PLOTTED
 
 
 def test_an_mpirun_that_starts_separate_copies_is_refused_before_any_output(tmp_path):
@@ -140,6 +178,7 @@ def test_a_study_may_have_the_most_points(tmp_path):
         ({"kind": "fast"}, '"kind" must be one of strong, weak, comparison'),
         ({"ranks": [0, 1]}, "whole numbers from 1"),
         ({"ranks": [2, 1]}, '"ranks" must increase'),
+        ({"predict": [2, 4]}, '"predict" must go on from the last of "ranks"'),
         ({"cases": {}}, "at least one case"),
         ({"cases": {"a": {"operands": [MATRIX]}}}, 'case "a" needs at least two operands'),
         ({"kind": "weak"}, 'case "mesh" needs {size} in an operand'),
@@ -184,7 +223,9 @@ def test_shipped_configuration(path, tmp_path):
     assert set(json.loads(path.read_text())) - {"description", "operands"} <= set(options)
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*/*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("configs/studies/*.json")), ids=lambda path: path.stem
+)
 def test_shipped_study(path, tmp_path):
     study = json.loads(path.read_text())
     count = len(study["ranks"]) * len(study["cases"]) * len(study.get("variants", [{}]))

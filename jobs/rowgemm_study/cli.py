@@ -5,9 +5,10 @@ from __future__ import annotations
 import argparse
 import shlex
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
-from . import launchers, study, sweep, table
+from . import launchers, predict, study, sweep, table
 
 # A picture grows by a panel or a legend's entry for each pair, and is drawn whole in memory.
 MAX_PLOTTED = 200
@@ -16,6 +17,7 @@ EXAMPLES = """examples:
   rowgemm-study run configs/studies/strong.json --launcher sbatch --dry-run
   rowgemm-study run configs/studies/laptop.json --launcher-args='--bind-to none'
   rowgemm-study report results/laptop
+  rowgemm-study report results/weak --machine configs/machines/h100.json
 
 exit status: 0 done; 1 a point failed; 2 bad usage or input"""
 
@@ -50,6 +52,10 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument(
         "results", type=Path, metavar="DIR", help="or STUDY.json, to mean results/STUDY"
     )
+    report.add_argument(
+        "--machine", type=Path, metavar="FILE", help="also draw what rowgemm estimate predicts"
+    )
+    report.add_argument("--rowgemm", metavar="PATH", help="default: the one beside this tool")
     return parser
 
 
@@ -68,19 +74,31 @@ def _run(arguments: argparse.Namespace) -> int:
     return 0 if sweep.run(loaded, results, launcher, arguments.wait) else 1
 
 
-def _report(results: Path) -> int:
+def _report(arguments: argparse.Namespace) -> int:
+    results, study_file = arguments.results, arguments.results / "study.json"
     if results.is_file():
         results = _default_results(results)
-    if not (results / "study.json").is_file():
+        ran = (results / "study.json").is_file()
+        study_file = arguments.results if arguments.machine and not ran else results / "study.json"
+    if not study_file.is_file():
         raise study.StudyError(f"{results} holds no study: `rowgemm-study run` comes first")
-    loaded = study.load(results / "study.json")
+    loaded = study.load(study_file)
     rows = table.collect(loaded, results)
-    if not rows:
+    if not rows and not arguments.machine:
         raise study.StudyError(f"no point in {results} has finished")
-    table.write_csv(rows, results / "results.csv")
-    print(table.summary(rows, len(loaded.points)))
-    print(f"Wrote {results / 'results.csv'}")
-    if len({(row.case, row.variant) for row in rows}) > MAX_PLOTTED:
+    if rows:
+        table.write_csv([table.record_of(row) for row in rows], results / "results.csv")
+        print(table.summary(rows, len(loaded.points)))
+        print(f"Wrote {results / 'results.csv'}")
+    predictions = []
+    if arguments.machine:
+        command = launchers.find_command(arguments.rowgemm)
+        predictions = predict.collect(loaded, command, arguments.machine)
+        results.mkdir(parents=True, exist_ok=True)
+        table.write_csv([asdict(item) for item in predictions], results / "predicted.csv")
+        print(f"Wrote {results / 'predicted.csv'}")
+    pairs = {(r.case, r.variant) for r in rows} | {(p.case, p.variant) for p in predictions}
+    if len(pairs) > MAX_PLOTTED:
         print(f"No plots: they hold at most {MAX_PLOTTED} pairs of a case and a variant")
         return 0
     try:
@@ -90,15 +108,16 @@ def _report(results: Path) -> int:
         raise study.StudyError(
             f"the plots need Matplotlib: pip install matplotlib ({error})"
         ) from None
-    names = plots.write_all(rows, loaded.kind, results)
-    print(f"Wrote {results}/{{{','.join(names)}}}.{{pdf,png}}")
+    names = plots.write_all(rows, predictions, loaded.kind, results)
+    if names:
+        print(f"Wrote {results}/{{{','.join(names)}}}.{{pdf,png}}")
     return 0
 
 
 def main() -> int:
     arguments = _parser().parse_args()
     try:
-        return _run(arguments) if arguments.command == "run" else _report(arguments.results)
+        return _run(arguments) if arguments.command == "run" else _report(arguments)
     except study.StudyError as error:
         print(f"rowgemm-study: {error}", file=sys.stderr)
     except OSError as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import shutil
@@ -13,6 +14,8 @@ from .study import Point, StudyError
 
 JOBS = Path(__file__).resolve().parents[1]
 NAMES = ("mpirun", "srun", "sbatch")
+SHARING = ("--exclusive", "--oversubscribe", "-s")
+PLACING = ("--nodes", "-N", "--ntasks-per-node", "--nodelist", "-w")
 TRIAL = "gen:dense,n=1 gen:dense,n=1 --backend=cpu --threads=1 --quiet --report=/dev/stdout"
 
 
@@ -24,6 +27,24 @@ def find_command(given: str | None) -> str:
         if found := shutil.which(candidate):
             return os.path.abspath(found)
     raise StudyError(f"cannot find the command {named or 'rowgemm'}: run make, or give --rowgemm")
+
+
+def _has_option(words: list[str], names: tuple[str, ...]) -> bool:
+    """A short option may have its value attached."""
+    return any((w.split("=")[0] if w.startswith("--") else w[:2]) in names for w in words)
+
+
+def _fewest_nodes(ranks: int, options: list[str]) -> list[str]:
+    """Inside an allocation, srun would spread a point's ranks over all of its nodes."""
+    nodes = os.environ.get("SLURM_JOB_NUM_NODES", "")
+    if not nodes.isdigit() or _has_option(options, PLACING):
+        return []
+    # Both are like "4(x2),3". An allocation that named no tasks has one for each core.
+    tasks = os.environ.get("SLURM_TASKS_PER_NODE") or os.environ.get("SLURM_JOB_CPUS_PER_NODE", "")
+    per_node = min((int(n) for n in re.findall(r"(?:^|,)([1-9]\d*)", tasks)), default=1)
+    if gpus := re.search(r"(?:^|:)([1-9]\d*)$", os.environ.get("SLURM_GPUS_PER_NODE", "")):
+        per_node = int(gpus[1]) if "SLURM_NTASKS" not in os.environ else per_node
+    return [f"--nodes={min(math.ceil(ranks / per_node), int(nodes))}"]
 
 
 @dataclass(frozen=True)
@@ -60,7 +81,8 @@ class Launcher:
 
     def _multiply(self, ranks: int) -> list[str]:
         if self.name == "srun":
-            return [f"{JOBS}/launch", f"--ntasks={ranks}", *self.options, "--", "multiply"]
+            shape = [f"--ntasks={ranks}", *_fewest_nodes(ranks, self.options)]
+            return [f"{JOBS}/launch", *shape, *self.options, "--", "multiply"]
         return ["mpirun", "-n", str(ranks), *self.options, self.command, "multiply"]
 
     def _submit(self, point: Point, results: Path) -> list[str]:
@@ -74,6 +96,7 @@ class Launcher:
             "--parsable",
             f"--job-name={point.file(results, '').name}",
             f"--output={pattern}",
+            *([] if _has_option(self.options, SHARING) else ["--exclusive"]),
             *self.options,
             "cpu.sbatch" if backend == "cpu" else "many-nodes.sbatch",
             *([f"--backend={backend}"] if backend else []),

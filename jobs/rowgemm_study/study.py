@@ -12,6 +12,7 @@ from typing import Any
 
 KINDS = ("strong", "weak", "comparison")
 SIZE = "{size}"
+RANKS = "{ranks}"
 MAX_STUDY_BYTES = 1 << 20
 MAX_EXPANDED_BYTES = 32 << 20
 MAX_POINTS = 10_000
@@ -58,6 +59,7 @@ class Point:
 class Study:
     kind: str
     points: list[Point]
+    predicted: list[Point]  # on the rank counts that are never run
     source: bytes
 
 
@@ -103,14 +105,22 @@ def _options(value: object, place: str) -> dict[str, Any]:
     return options
 
 
-def _rank_counts(value: object) -> list[int]:
+def _rank_counts(value: object, key: str) -> list[int]:
     if not (isinstance(value, list) and value and all(type(n) is int and n > 0 for n in value)):
-        raise StudyError('"ranks" must be a list of whole numbers from 1, like [1, 2, 4]')
+        raise StudyError(f'"{key}" must be a list of whole numbers from 1, like [1, 2, 4]')
     if value != sorted(set(value)):
-        raise StudyError('"ranks" must increase')
+        raise StudyError(f'"{key}" must increase')
     if value[-1] > MAX_RANKS:
-        raise StudyError(f'"ranks" can be at most {MAX_RANKS}')
+        raise StudyError(f'"{key}" can be at most {MAX_RANKS}')
     return value
+
+
+def _all_rank_counts(study: dict[str, Any]) -> list[int]:
+    ranks = _rank_counts(study.get("ranks"), "ranks")
+    further = _rank_counts(study["predict"], "predict") if "predict" in study else []
+    if further and further[0] <= ranks[-1]:
+        raise StudyError('"predict" must go on from the last of "ranks"')
+    return ranks + further
 
 
 def _sizes(case: dict[str, Any], place: str, kind: str, count: int) -> list[str]:
@@ -144,15 +154,15 @@ def _case(name: str, value: object, kind: str, count: int) -> tuple[dict[str, An
     return options | {"operands": operands}, _sizes(case, place, kind, count)
 
 
-def _sized(item: object, size: str) -> object:
+def _sized(item: object, size: str, ranks: int) -> object:
     if isinstance(item, list):
-        return [_sized(operand, size) for operand in item]
-    return item.replace(SIZE, size) if isinstance(item, str) else item
+        return [_sized(operand, size, ranks) for operand in item]
+    return item.replace(RANKS, str(ranks)).replace(SIZE, size) if isinstance(item, str) else item
 
 
 def _points(study: dict[str, Any], kind: str) -> list[Point]:
     """Measures what each point will take before building it."""
-    ranks = _rank_counts(study.get("ranks"))
+    ranks = _all_rank_counts(study)
     common = _options(study.get("options", {}), '"options"')
     variants = _object(study.get("variants", {}), '"variants"') or {"": {}}
     cases = _object(study.get("cases", {}), '"cases"')
@@ -178,7 +188,7 @@ def _points(study: dict[str, Any], kind: str) -> list[Point]:
                         f'at case "{case}" the points\' configurations pass '
                         f"{MAX_EXPANDED_BYTES >> 20} MiB, the most that a study may expand to"
                     )
-                sized = {key: _sized(item, size) for key, item in template.items()}
+                sized = {key: _sized(item, size, n) for key, item in template.items()}
                 points.append(Point(case, variant, n, common | sized | own))
     return points
 
@@ -186,13 +196,16 @@ def _points(study: dict[str, Any], kind: str) -> list[Point]:
 def _parse(source: bytes) -> Study:
     if len(source) > MAX_STUDY_BYTES:
         raise StudyError("a study file is at most 1 MiB")
-    keys = ("description", "kind", "ranks", "cases", "variants", "options")
+    keys = ("description", "kind", "ranks", "predict", "cases", "variants", "options")
     parsed = json.loads(source, object_pairs_hook=_without_duplicates, parse_int=_whole_number)
     study = _object(parsed, "a study", keys)
     kind = study.get("kind")
     if kind not in KINDS:
         raise StudyError(f'"kind" must be one of {", ".join(KINDS)}')
-    return Study(kind, _points(study, kind), source)
+    points = _points(study, kind)
+    last = study["ranks"][-1]
+    run = [point for point in points if point.ranks <= last]
+    return Study(kind, run, [point for point in points if point.ranks > last], source)
 
 
 def load(path: Path) -> Study:
