@@ -37,7 +37,7 @@ $(HOSTS)-combblas: $(call objects,bench/hosts.c bench/peer_combblas.cpp) $(SHARE
 run_bench = $(PYTHON) bench/$1 --build $(BUILD) $(if $(REAL),--real $(call quote,$(REAL))) \
     $(if $(ONLY),--only $(call quote,$(ONLY))) $(BENCH_FLAGS) $(if $(CASES),$(call quote,$(CASES)))
 
-.PHONY: bench bench-features bench-graphblas bench-hosts bench-petsc
+.PHONY: bench bench-features bench-graphblas bench-hosts bench-petsc bench-predictions
 programs: $(MEASURE) $(HOSTS)
 
 bench: $(MEASURE) ## Time the benchmark cases beside cuSPARSE; REAL=folder adds real matrices
@@ -55,3 +55,6 @@ bench-petsc: $(MEASURE)-petsc ## Time the CPU backend beside PETSc
 bench-hosts: $(HOSTS) $(COMMAND) ## Time products across emulated hosts, beside the peers that build
 	-$(MAKE) -k $(HOSTS)-petsc $(HOSTS)-combblas
 	$(call run_bench,hosts.py)
+
+bench-predictions: $(COMMAND) ## Compare estimate's predicted times with measured ones
+	$(call run_bench,predictions.py)
