@@ -170,20 +170,21 @@ rowgemm_status rowgemm_matrix_from_csr(rowgemm_context *context, const rowgemm_c
 rowgemm_status rowgemm_matrix_borrow_csr(rowgemm_context *context, const rowgemm_csr *csr,
                                          rowgemm_matrix **matrix);
 
-/* Collective. `name` is FILE, FILE:/path/in/hdf5 or gen:NAME,key=value,... The matrix lives on
+/* Collective. `name` is FILE, FILE:/path/inside or gen:NAME,key=value,... The matrix lives on
  * the host, and keeps the type that it is stored with. */
 rowgemm_status rowgemm_matrix_read(rowgemm_context *context, const char *name,
                                    rowgemm_matrix **matrix);
 
 /* Collective. As rowgemm_matrix_read. Reads the option memory: if it is set, a matrix with too many
- * rows for a product in that budget is refused at once. Leave it out for one to be transposed. */
+ * rows for a product in that budget is refused at once. Leave it out for one to be transposed.
+ * With the option skip-zeros, the zeros of a dense matrix are not entries. */
 rowgemm_status rowgemm_matrix_read_with(rowgemm_context *context, const char *name,
                                         const rowgemm_options *options, rowgemm_matrix **matrix);
 
 /* What a matrix was read as. */
 typedef struct rowgemm_source {
     const char *format; /* like "Matrix Market", "Binsparse CSR" or "generator" */
-    const char *path;   /* inside an HDF5 file; NULL for other names */
+    const char *path;   /* inside an HDF5 or MATLAB file, archive or folder; else NULL */
 } rowgemm_source;
 
 /* Local. Lasts as long as the matrix. NULL unless one of the two calls above made it. */
@@ -192,7 +193,7 @@ const rowgemm_source *rowgemm_matrix_source(const rowgemm_matrix *matrix);
 /* What a matrix name refers to. */
 typedef struct rowgemm_contents {
     const char *format;       /* like "Matrix Market" or "Binsparse CSR" */
-    int count;                /* of the matrices in an HDF5 file; 0 for other names */
+    int count;                /* of the matrices in a file that can hold several; else 0 */
     const char *const *paths; /* of those matrices */
     const char *chosen;       /* the path that would be read; NULL if the name must give one */
 } rowgemm_contents;

@@ -87,7 +87,9 @@ static rowgemm_csr callers_block(const json_t *spec, bool on_device) {
 /* Makes *matrix from a name or from arrays or, if it exists, gives it the arrays' values. */
 static rowgemm_status load(const job *work, const json_t *spec, rowgemm_matrix **matrix) {
     if (json_is_string(spec))
-        return rowgemm_matrix_read(context, json_string_value(spec), matrix);
+        return rowgemm_matrix_read_with(
+            context, json_string_value(spec),
+            rowgemm_options_get(work->options, "skip-zeros") ? work->options : NULL, matrix);
     rowgemm_csr csr = callers_block(spec, flag(work->spec, "device"));
     if (*matrix)
         return rowgemm_matrix_set_values(*matrix, csr.values, csr.location);

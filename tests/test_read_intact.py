@@ -20,6 +20,7 @@ from formats import (
     csr,
     difference,
     fully_stored,
+    needs,
     preloading,
     save_anndata,
 )
@@ -76,6 +77,24 @@ def test_a_file_that_changes_while_it_is_read_is_refused(change, ending, ranks, 
     command = f"in=in.{ending} other=other.{ending} && {CHANGES[change]}"
     error = only_error(convert_while(command, path, path, ranks, 2))
     assert f"{path}: the file was {change} while it was being read" in error
+
+
+@pytest.mark.parametrize("ending", ["tsv", "petsc", "npz", "mat", "tar", "10x"])
+def test_a_file_of_any_other_format_that_changes_is_refused(ending, tmp_path):
+    needs(*{"npz": ["libarchive"], "tar": ["libarchive"], "mat": ["matio"]}.get(ending, []))
+    name = path = tmp_path / f"in.{ending}"
+    source = save(tmp_path / "matrix.mtx", ONES)
+    if ending == "10x":
+        name, path = tmp_path, tmp_path / "barcodes.tsv"
+        path.write_text("".join(f"{i:0200}\n" for i in range(150)))
+    elif ending == "tar":
+        shutil.make_archive(tmp_path / "in", "tar", tmp_path, source.name)
+    elif ending == "mat":
+        scipy.io.savemat(path, {"A": ONES}, do_compression=True)
+    else:
+        rowgemm("convert", source, path, "--format", "edges" if ending == "tsv" else ending)
+    error = only_error(convert_while(f"touch {path.name}", path, name, 2, 2))
+    assert "the file was changed while it was being read" in error
 
 
 def test_a_new_link_or_mode_is_no_change(tmp_path):

@@ -41,7 +41,7 @@ CONFIG = {
         ("multiply A B --top-k 0", "from 1"),
         ("multiply A B --repeat 2x", "whole number"),
         ("multiply A B --repeat 1000001", "from 1 to 1000000,"),
-        ("convert A B --type f32", '"--type" is for multiply'),
+        ("convert A B --top-k 3", '"--top-k" is for multiply'),
         ("multiply A B -o -", "/dev/stdout"),
         ("multiply A B --report -", "/dev/stdout"),
         ("convert A -", "/dev/stdout"),

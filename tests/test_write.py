@@ -208,7 +208,7 @@ def test_bad_outputs_are_refused_and_nothing_is_touched(setting, tmp_path):
         "kept.h5:/inside": "can be added to an AnnData file",
         "loop.h5": "symbolic links",
         "x" * 300: "too long",
-        "c.npz": "end the name with",
+        "c.mat": "end the name with",
         "c.h5.gz": "end the name with",
         "kept.h5": "also an input",
         "alias.h5": "also an input",

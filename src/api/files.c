@@ -84,7 +84,8 @@ bool rowgemm_names_match(const char *name, const char *other) {
 
 rg_status rg_output_begin(rowgemm_context *context, const char *path,
                           const rowgemm_options *options) {
-    static const rg_format formats[] = {RG_FORMAT_BINSPARSE, RG_FORMAT_MTX, RG_FORMAT_ANNDATA};
+    static const rg_format formats[] = {RG_FORMAT_BINSPARSE, RG_FORMAT_MTX, RG_FORMAT_ANNDATA,
+                                        RG_FORMAT_EDGES,     RG_FORMAT_NPZ, RG_FORMAT_PETSC};
     options = rg_options_or_defaults(options);
     rg_write_options how = {
         .format = options->format == RG_AUTO ? RG_FORMAT_AUTO : formats[options->format],

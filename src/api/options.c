@@ -161,7 +161,7 @@ static const entry table[] = {
      parse_switch, FIELD(verify)},
     {{"skip-zeros", NULL, "leave out the zeros of a dense matrix as it is read"},
      parse_switch, FIELD(skip_zeros)},
-    {{"format", "auto|binsparse|mtx|anndata", "of the output; auto follows the file's name"},
+    {{"format", "auto|binsparse|mtx|anndata|edges|npz|petsc", "of the output; auto follows the file's name"},
      parse_choice, FIELD(format)},
     {{"binsparse-version", "0.1|0.1.0", "the version string of Binsparse output"},
      parse_choice, FIELD(binsparse_version)},

@@ -38,7 +38,7 @@ struct rowgemm_options {
     int align;     /* RG_AUTO, or else by position */
 
     bool skip_zeros;
-    int format; /* binsparse, mtx, anndata */
+    int format; /* binsparse, mtx, anndata, edges, npz, petsc */
     int binsparse_version;
     bool checkpoint; /* whether a folder is named */
     double checkpoint_every;

@@ -58,6 +58,12 @@ rowgemm_status cli_unknown_option(const cli_request *request, const cli_command 
     if (cli_option_named(request->main_command, name))
         return cli_fail(ROWGEMM_BAD_INPUT, "the %s \"%s%s\" is for %s; see rowgemm %s --help", kind,
                         prefix, name, request->main_command->name, command->name);
+    if (strcmp(name, "threshold") == 0 && cli_option_named(command, "drop"))
+        return cli_fail(
+            ROWGEMM_BAD_INPUT,
+            "unknown %s \"%s%s\" for %s; \"%sdrop\" removes entries of small magnitude, and "
+            "\"%sat-least\" keeps those that reach a signed value",
+            kind, prefix, name, command->name, prefix, prefix);
     const char *nearest = "";
     int least = INT_MAX;
     const rowgemm_option *option = NULL;

@@ -2,6 +2,8 @@
 
 #include "io/text/ascii.h"
 
+#include <dirent.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -37,12 +39,32 @@ rg_status rg_name_parse(const char *text, rg_name *name) {
     return RG_OK;
 }
 
+static bool same_file(const char *one, const char *other) {
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+/* The name of a 10x folder stands for its three files. */
+static bool is_part_of_folder(const char *folder, const char *path) {
+    static const char *const parts[] = {"matrix.mtx", "features.tsv", "genes.tsv", "barcodes.tsv"};
+    DIR *listing = opendir(folder);
+    bool found = false;
+    char file[2 * PATH_MAX];
+    for (const struct dirent *entry = NULL; listing && !found && (entry = readdir(listing));) {
+        (void)snprintf(file, sizeof file, "%s/%s", folder, entry->d_name);
+        for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+            found |= rg_ends_packed_with(file, parts[i]) && same_file(file, path);
+    }
+    if (listing)
+        closedir(listing);
+    return found;
+}
+
 bool rg_name_is_file(const char *text, const char *path) {
     rg_name name;
-    struct stat a, b;
     return text && path && rg_name_parse(text, &name) == RG_OK && !name.generator &&
-           stat(name.file, &a) == 0 && stat(path, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
+           (same_file(name.file, path) || is_part_of_folder(name.file, path));
 }
 
 bool rg_ends_with(const char *text, const char *ending) {

@@ -195,7 +195,8 @@ bool rg_names_match(const char *text, const char *other) {
     if (strcmp(text, other) == 0)
         return true;
     if (rg_name_parse(text, &names[0]) != RG_OK || rg_name_parse(other, &names[1]) != RG_OK ||
-        names[0].generator || !rg_name_is_file(other, names[0].file))
+        names[0].generator || !rg_name_is_file(other, names[0].file) ||
+        !rg_name_is_file(text, names[1].file))
         return false;
     origin a = {0}, b = {0};
     bool same = find_origin(&names[0], &a) == RG_OK && find_origin(&names[1], &b) == RG_OK &&

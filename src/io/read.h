@@ -5,7 +5,7 @@
 #include "dist/matrix/matrix.h"
 #include "io/source.h"
 
-/* Collective. `text` is FILE, FILE:/path/in/hdf5 or gen:NAME,key=value,... The result is on the
+/* Collective. `text` is FILE, FILE:/path/inside or gen:NAME,key=value,... The result is on the
  * host, in the type that holds the stored values, with its rows shared evenly. */
 rg_status rg_read(rg_team *team, const char *text, rg_read_options options, rg_matrix *matrix);
 

@@ -100,10 +100,14 @@ const char *rg_foreign_content(const char *start, int64_t bytes) {
     memcpy(text, start, (size_t)(bytes = rg_least(bytes, RG_HEAD_BYTES)));
     if (known)
         return known->explanation;
+    int64_t controls = 0;
     for (int64_t i = 0; i < bytes; i++)
-        if ((unsigned char)text[i] < ' ' && (!text[i] || !strchr("\t\n\r\f\x1a", text[i])))
-            return "the file is binary, and in none of the formats that are read: HDF5, MATLAB 5 "
-                   "and 7, NumPy, PETSc, and Matrix Market or an edge list, which may be packed";
+        controls +=
+            (unsigned char)text[i] < ' ' && (!text[i] || !strchr("\t\n\r\f\x1a\x1b", text[i]));
+    if (controls > 1 + bytes / 50)
+        return "the file is binary, and in none of the formats that are read: HDF5, MATLAB 5 and "
+               "7, "
+               "NumPy, PETSc, and Matrix Market or an edge list, which may be packed";
     if (is_rutherford_boeing(text))
         return "the file is Rutherford-Boeing or Harwell-Boeing, which is not read; download the "
                "Matrix Market or MATLAB form of the matrix or, if its type is RUA, convert it with "

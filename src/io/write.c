@@ -2,8 +2,8 @@
 
 #include "core/memory.h"
 #include "dist/matrix/stream.h"
+#include "io/ending.h"
 #include "io/hdf5/hdf5.h"
-#include "io/mtx/mtx.h"
 #include "io/name.h"
 #include "io/read.h"
 
@@ -44,26 +44,6 @@ static rg_status append(rg_sink *sink, const rg_chunk *chunk) {
         RG_TRY(locate(writer->encoder->append(writer, chunk), writer->name));
     writer->rows_done += chunk->block.rows;
     writer->nnz_done += chunk->block.nnz;
-    return RG_OK;
-}
-
-static rg_format format_of(const char *path) {
-    if (rg_ends_with(path, ".mtx") || rg_ends_with(path, ".mtx.gz") || rg_ends_with(path, ".mm") ||
-        rg_ends_with(path, ".mm.gz"))
-        return RG_FORMAT_MTX;
-    return rg_ends_with(path, ".h5ad") ? RG_FORMAT_ANNDATA : RG_FORMAT_BINSPARSE;
-}
-
-/* A name that promises a format which is not written would mislead the next program. */
-static rg_status check_ending(const char *path, rg_format format, bool chosen) {
-    static const char *const endings[] = {".gz",  ".bz2", ".xz",  ".zst", ".zip",
-                                          ".mat", ".npz", ".csv", ".tsv", ".txt"};
-    for (size_t i = format == RG_FORMAT_MTX; i < sizeof endings / sizeof *endings; i++)
-        if (rg_ends_with(path, endings[i]) && !chosen)
-            return rg_fail(RG_BAD_INPUT,
-                           "%s files are not written; end the name with .h5, .h5ad, .mtx or "
-                           ".mtx.gz, or choose a format",
-                           endings[i]);
     return RG_OK;
 }
 
@@ -135,15 +115,10 @@ static rg_status configure(const char *path, const rg_write_options *options, rg
     const char *version = options->binsparse_version ? options->binsparse_version : "0.1";
     RG_TRY(split_name(path, writer));
     bool adds = *writer->inside;
-    writer->format = adds                                ? RG_FORMAT_ANNDATA
-                     : options->format == RG_FORMAT_AUTO ? format_of(path)
-                                                         : options->format;
-    writer->encoder = writer->format == RG_FORMAT_MTX ? &rg_mtx_encoder : &rg_h5_encoder;
-    writer->gzip = writer->format == RG_FORMAT_MTX && rg_ends_with(path, ".gz");
     writer->long_version = strcmp(version, "0.1.0") == 0;
     writer->threads = options->threads > 1 ? options->threads : 1;
     (void)snprintf(writer->name, sizeof writer->name, "%s", path);
-    RG_TRY(check_ending(path, writer->format, adds || options->format != RG_FORMAT_AUTO));
+    RG_TRY(rg_choose_format(adds ? RG_FORMAT_ANNDATA : options->format, writer));
     RG_TRY(keep_provenance(options, writer));
     if (writer->team->rank == 0)
         RG_TRY(adds ? check_addition(writer, options->format) : check_not_an_input(writer));
@@ -235,6 +210,8 @@ void rg_writer_close(rg_writer *writer) {
     rg_output_close(&writer->output);
     rg_axes_release(&writer->axes);
     json_decref(writer->provenance);
+    rg_names_release(&writer->row_fields);
+    rg_names_release(&writer->column_fields);
     free(writer->buffer);
     free(writer);
 }

@@ -1,65 +1,6 @@
-/* libFuzzer target: any bytes are refused or give a well-formed matrix, and the same one however
- * they are cut into buffers. One rank needs no MPI_Init. */
-#include "io/mtx/mtx.h"
-#include "core/limits.h"
-
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-/* A few bytes may rightly ask for two billion rows. Let that fail as memory would. */
-const char *__asan_default_options(void) {
-    return "allocator_may_return_null=1:max_allocation_size_mb=32";
-}
-
-static void require(bool holds) {
-    if (!holds)
-        abort();
-}
-
-static void check_rows(const rg_matrix *matrix) {
-    const rg_csr *block = &matrix->block;
-    require(block->offsets[0] == 0 && block->offsets[block->rows] == matrix->nnz);
-    for (int64_t row = 0; row < block->rows; row++) {
-        int64_t previous = -1;
-        for (int64_t e = block->offsets[row]; e < block->offsets[row + 1]; e++) {
-            int64_t column = matrix->labels ? matrix->labels[block->columns[e]] : block->columns[e];
-            require(previous < column && column < matrix->cols);
-            previous = column;
-        }
-    }
-}
-
-static void check_equal(const rg_matrix *a, const rg_matrix *b) {
-    require(a->rows == b->rows && a->cols == b->cols && a->nnz == b->nnz && a->type == b->type);
-    require(memcmp(a->block.offsets, b->block.offsets, 8 * (size_t)a->rows) == 0);
-    require(memcmp(a->block.columns, b->block.columns, 4 * (size_t)a->nnz) == 0);
-    require(a->type == RG_BOOL ||
-            memcmp(a->block.values, b->block.values, rg_type_bytes(a->type) * a->nnz) == 0);
-}
+/* libFuzzer target: Matrix Market, and what is refused by its signature. */
+#include "read.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    int file = memfd_create("matrix", 0);
-    char name[32];
-    (void)snprintf(name, sizeof name, "/proc/self/fd/%d", file);
-    require(write(file, data, size) == (ssize_t)size);
-    rg_team team = {.size = 1, .host = &(rg_backend){.plain_memory = true}};
-    rg_matrix matrices[2] = {{0}};
-    rg_status statuses[2];
-    for (int i = 0; i < 2; i++) {
-        rg_limits.io_bytes = i == 0 ? 1 << 16 : 24 + (int64_t)size % 16;
-        statuses[i] = rg_mtx_read(&team, name, &(rg_read_options){.threads = 1}, &(rg_watch){0},
-                                  &matrices[i]);
-        require(statuses[i] == RG_OK || statuses[i] == RG_BAD_INPUT || statuses[i] == RG_NO_MEMORY);
-    }
-    require((statuses[0] == RG_OK) == (statuses[1] == RG_OK));
-    if (statuses[0] == RG_OK) {
-        check_rows(&matrices[0]);
-        check_equal(&matrices[0], &matrices[1]);
-    }
-    rg_matrix_release(&matrices[0]);
-    rg_matrix_release(&matrices[1]);
-    close(file);
-    return 0;
+    return check_read(".mtx", "", 0, data, size);
 }

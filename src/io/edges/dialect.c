@@ -8,7 +8,7 @@
 
 enum { MOST_COLUMNS = 64 };
 
-/* The sample is lines that are not idle at their start, and these functions step through it. */
+/* The next line of the sample that is not idle, or its end. */
 static const char *next_edge(rg_lines sample, const char *line) {
     do
         line = rg_next_line(line);
@@ -89,29 +89,36 @@ static bool occurs(rg_lines sample, const char *from, rg_field name, char separa
     return false;
 }
 
-/* Two words are a header if they are like "gene1" and "gene2" and the next names are not, or if the
- * next names are numbers. But not if either is a name further on. */
-static bool seems_a_header(rg_lines sample, const rg_field *pair, char separator) {
-    static const char *const stems = " node vertex id nodeid name gene protein item user ";
-    const char *second = next_edge(sample, sample.at);
-    rg_field next[MOST_COLUMNS], stem = {pair[0].text, pair[0].length - 1, false};
-    if (second == sample.end || split(second, separator, next) < 2 || is_digits(pair[0]) ||
-        is_digits(pair[1]))
-        return false;
-    bool numbered = pair[0].length == pair[1].length && is_among(stem, stems) &&
-                    memcmp(stem.text, pair[1].text, (size_t)stem.length) == 0 &&
-                    strncmp(stem.text, next[0].text, (size_t)stem.length) != 0;
-    return (numbered || (is_digits(next[0]) && is_digits(next[1]))) &&
-           !occurs(sample, second, pair[0], separator) &&
-           !occurs(sample, second, pair[1], separator);
-}
-
 /* A bad weight in the first edge must not make that a header. */
 static bool is_title(rg_field field) {
     double number = 0;
     int first = rg_ascii_lower(*field.text);
     return ((first >= 'a' && first <= 'z') || (unsigned char)first >= 0x80) &&
            !rg_field_is_number(field, &number) && !is_among(field, " na n/a null none ");
+}
+
+/* Two words look like titles if they are like "gene1" and "gene2" and the next names are not, or if
+ * the next names are numbers. */
+static bool differ_from_next(rg_lines sample, const rg_field *pair, char separator) {
+    static const char *const stems = " node vertex id nodeid name gene protein item user ";
+    const char *second = next_edge(sample, sample.at);
+    rg_field next[MOST_COLUMNS], stem = {pair[0].text, pair[0].length - 1, false};
+    if (second == sample.end || split(second, separator, next) < 2)
+        return false;
+    bool numbered = pair[0].length == pair[1].length && is_among(stem, stems) &&
+                    memcmp(stem.text, pair[1].text, (size_t)stem.length) == 0 &&
+                    strncmp(stem.text, next[0].text, (size_t)stem.length) != 0;
+    return numbered || (is_digits(next[0]) && is_digits(next[1]));
+}
+
+/* For titles that are not the usual words. A header's are not names further on. */
+static bool seems_a_header(rg_lines sample, const rg_field *fields, int count, char separator) {
+    const char *second = next_edge(sample, sample.at);
+    for (int i = 0; i < 2; i++)
+        if (is_digits(fields[i]) || occurs(sample, second, fields[i], separator))
+            return false;
+    return count == 3 ? is_title(fields[2])
+                      : count == 2 && differ_from_next(sample, fields, separator);
 }
 
 /* Sets the columns from the first line, and returns whether that is a header. */
@@ -131,21 +138,20 @@ static bool take_header(const rg_text_share *text, rg_lines sample, rg_dialect *
             rg_warn(text->team, "%.900s: of its %d columns, only the source%s are read", text->file,
                     titled,
                     named[RG_WEIGHT] < 0 ? " and the target" : ", the target and the weight");
-        memcpy(dialect->places, named, sizeof named);
-    } else if (titled == 3 && is_title(fields[first + 2]) && !is_digits(fields[first]) &&
-               !is_digits(fields[first + 1])) {
-        *dialect = (rg_dialect){dialect->separator, count, {first, first + 1, first + 2}};
-    } else if (titled == 2 && (first || seems_a_header(sample, fields, dialect->separator))) {
-        *dialect = (rg_dialect){dialect->separator, count, {first, first + 1, -1}};
-        if (!first)
-            rg_warn(text->team,
-                    "%.900s: line %" PRId64 " is taken for a header; if it is an edge, put the "
-                    "header \"source\", \"target\" before it",
-                    text->file, sample.passed + 1);
-    } else {
-        return false;
+        *dialect = (rg_dialect){dialect->separator, count, {named[0], named[1], named[2]}};
+        return true;
     }
-    dialect->columns = count;
+    bool sure = !weighted && ((titled == 3 && named[RG_WEIGHT] == first + 2) ||
+                              (first && titled < 4 && is_title(fields[count - 1])));
+    if (!sure && (count < 2 || !seems_a_header(sample, fields, count, dialect->separator)))
+        return false;
+    if (!sure)
+        rg_warn(text->team,
+                "%.900s: line %" PRId64 " is taken for a header; to be plain, call the columns "
+                "source, target and weight",
+                text->file, sample.passed + 1);
+    *dialect =
+        (rg_dialect){dialect->separator, count, {first, first + 1, titled == 3 ? first + 2 : -1}};
     return true;
 }
 

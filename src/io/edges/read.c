@@ -9,6 +9,7 @@
 #include "io/edges/dictionary.h"
 #include "io/name.h"
 #include "io/text/ascii.h"
+#include "io/text/decimal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -163,6 +164,20 @@ static rg_status read_lines(reader *self) {
     return check_counts(self);
 }
 
+/* pandas writes a column of whole numbers so once any of them is missing. */
+static void warn_of_decimal_names(const rg_text_share *text, const rg_names *names) {
+    for (int64_t i = 0; i < names->count; i++) {
+        const char *name = rg_name_at(names, i), *end = name;
+        while (rg_is_digit(*end))
+            end++;
+        if (end > name && strcmp(end, ".0") == 0) {
+            rg_warn(text->team, "%.900s has names like 3.0; names are text, so that is not 3",
+                    text->file);
+            return;
+        }
+    }
+}
+
 static void renumber(const rg_entries *edges, const int64_t *places, rg_entries *batch) {
     const int32_t *sources = edges->rows, *targets = edges->columns;
     for (int64_t e = 0; e < edges->count; e++) {
@@ -222,10 +237,11 @@ rg_status rg_edges_read(rg_text_share *text, const rg_read_options *options, rg_
     }
     RG_CHECK(status);
     status = rg_dictionary_list(&self.dictionary, &names);
+    warn_of_decimal_names(text, &names);
     RG_CHECK(rg_unite_names(team, status, text->threads, &names, &places, &axes->rows));
     axes->cols = rg_axis_keep(axes->rows);
-    rg_shape shape = {axes->rows->length, axes->rows->length, self.weights > 0 ? RG_F64 : RG_BOOL,
-                      RG_GENERAL};
+    int64_t size = axes->rows ? axes->rows->length : 0;
+    rg_shape shape = {size, size, self.weights > 0 ? RG_F64 : RG_BOOL, RG_GENERAL};
     RG_CHECK(rg_check_row_budget(team, shape.rows, options->budget_bytes));
     RG_CHECK(rg_builder_open(team, &shape, self.edges, text->threads, &builder));
     status = hand_to_builder(&self, places, &builder);

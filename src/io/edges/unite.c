@@ -115,7 +115,7 @@ static rg_status take_sample(rg_team *team, rg_status status, const rg_names *na
         status = rg_names_add(&mine, rg_name_at(names, rg_share_start(names->count, SAMPLES, i)),
                               SIZE_MAX);
     RG_CHECK(rg_axis_make(team, status, mine.count, &mine, NULL, &axis));
-    RG_CHECK(rg_axis_get(team, RG_OK, axis, NULL, 0, axis->length, &all, NULL));
+    RG_CHECK(axis ? rg_axis_get(team, RG_OK, axis, NULL, 0, axis->length, &all, NULL) : RG_OK);
     status = rg_agree(team, sort_names(&all, 1, sample, &places));
 done:
     free(places);

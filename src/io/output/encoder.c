@@ -7,6 +7,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+rg_status rg_sections_start(rg_writer *writer, const int64_t places[RG_SECTIONS]) {
+    for (int s = 0; s < RG_SECTIONS; s++) {
+        writer->sections[s].position = places[s];
+        if (writer->promised < 0)
+            RG_TRY(rg_output_spool(&writer->output, s, &writer->sections[s].spool));
+    }
+    return RG_OK;
+}
+
 rg_status rg_section_write(rg_writer *writer, rg_section *section, const void *data,
                            int64_t bytes) {
     if (writer->team->interrupted)

@@ -14,6 +14,9 @@ typedef enum rg_format {
     RG_FORMAT_BINSPARSE,
     RG_FORMAT_MTX, /* compressed if the path ends in .gz */
     RG_FORMAT_ANNDATA,
+    RG_FORMAT_EDGES, /* compressed like RG_FORMAT_MTX */
+    RG_FORMAT_NPZ,
+    RG_FORMAT_PETSC,
 } rg_format;
 
 enum { RG_SECTIONS = RG_WRITTEN_EXTENTS, RG_WRITER_BUFFER_BYTES = 1 << 20 };
@@ -61,8 +64,16 @@ struct rg_writer {
     bool begun;
     rg_section sections[RG_SECTIONS];
     char *buffer; /* RG_WRITER_BUFFER_BYTES */
+
+    /* For an edge list. The fields are the names as written; none stand for numbers. */
+    char separator;
+    rg_names row_fields, column_fields;
+    int64_t line_bytes;
 };
 
+/* Starts each section at its place in the draft or, if the entries are not counted yet, in a spool.
+ */
+rg_status rg_sections_start(rg_writer *writer, const int64_t places[RG_SECTIONS]);
 rg_status rg_section_write(rg_writer *writer, rg_section *section, const void *data, int64_t bytes);
 
 /* Takes the whole of a spool, a buffer at a time, and writes it to `section`. */

@@ -29,16 +29,17 @@ typedef struct rg_target {
 /* Bytes [start, end) of the draft, which one rank supplied in order. */
 typedef struct rg_extent {
     int64_t start, end;
-    int64_t checksum; /* CRC-32, if the output is to be verified */
+    int64_t checksum; /* CRC-32, if the output is summed or to be verified */
 } rg_extent;
 
-/* Any rank may write three extents. Rank 0 may also note the four gaps around HDF5's arrays. */
+/* Any rank may write three extents. Rank 0 may also write or note the four gaps around them. */
 enum { RG_WRITTEN_EXTENTS = 3, RG_EXTENTS = 2 * RG_WRITTEN_EXTENTS + 1 };
 
 typedef struct rg_output {
     rg_team *team;
     rg_target target;
     bool verify;
+    bool summed; /* the format needs the extents' checksums */
     char draft[PATH_MAX];
     int file;           /* the draft; -1 unless it is open */
     int original;       /* the target, if the draft began as its copy; else -1 */

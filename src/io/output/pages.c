@@ -40,7 +40,7 @@ rg_status rg_output_write(rg_output *output, int extent, const void *data, int64
     if (written->start == written->end)
         written->start = position;
     written->end = position + bytes;
-    if (output->verify)
+    if (output->verify || output->summed)
         written->checksum = rg_checksum(written->checksum, data, bytes);
     return output->team->rank == 0 ? rg_write_at(output->file, data, bytes, position)
                                    : write_whole_pages(output, extent, data, bytes, position);

@@ -1,0 +1,87 @@
+"""Times reading an edge list beside a Matrix Market file, and with ten times the names.
+
+The edges are random, with weights of 17 digits, and names like "gene123456". All files are read
+from the page cache. A time is that of `rowgemm convert FILE /dev/null`, less that of a tiny file.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+EDGES_PER_NAME = 16
+LINES_AT_ONCE = 100_000
+FORMS = {
+    "mtx": ("{} {} {}\n", 33.4),
+    "tsv": ("gene{}\tgene{}\t{}\n", 41.4),
+    "txt": ("{}\t{}\n", 14.9),
+}
+
+
+def write(path: Path, edges: int, names: int) -> None:
+    rng = np.random.default_rng(1)
+    line = FORMS[path.suffix[1:]][0].format
+    weights = [repr(weight) for weight in rng.normal(size=LINES_AT_ONCE).tolist()]
+    with path.open("w") as file:
+        if path.suffix == ".mtx":
+            file.write(f"%%MatrixMarket matrix coordinate real general\n{names} {names} {edges}\n")
+        for done in range(0, edges, LINES_AT_ONCE):
+            ends = rng.integers(1, names + 1, (2, min(LINES_AT_ONCE, edges - done))).tolist()
+            file.write("".join(map(line, ends[0], ends[1], weights)))
+
+
+def measure(command: list[str], repeat: int) -> list[float]:
+    """The medians of seconds, of CPU seconds, and of the largest process's peak megabytes."""
+    runs = []
+    for _ in range(repeat):
+        start = time.perf_counter()
+        process = subprocess.Popen(command)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        if process.returncode != 0:
+            raise SystemExit(f"{command} failed")
+        cpu_seconds = usage.ru_utime + usage.ru_stime
+        runs.append([time.perf_counter() - start, cpu_seconds, usage.ru_maxrss / 1e3])
+    return [statistics.median(column) for column in zip(*runs)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--megabytes", type=float, default=500)
+    parser.add_argument("--repeat", type=int, default=3)
+    parser.add_argument("--ranks", type=int, default=1)
+    parser.add_argument("--mpirun", default="mpirun --bind-to none --oversubscribe")
+    args = parser.parse_args()
+    cores = len(os.sched_getaffinity(0))
+    launcher = [*args.mpirun.split(), "-n", str(args.ranks)] if args.ranks > 1 else []
+    command = [*launcher, str(args.build / "rowgemm"), "convert", "--quiet"]
+    command += ["--threads", str(max(1, cores // args.ranks))]
+    print(f"{cores} cores, {args.ranks} ranks, median of {args.repeat}")
+    print("file\tMB\tedges\tnames\tseconds\tCPU seconds\tpeak MB")
+    # The last two have a tenth of the names: in a tenth of the file, and in the whole of it.
+    cases = [("mtx", 1, 1), ("tsv", 1, 1), ("txt", 1, 1), ("tsv", 10, 1), ("tsv", 1, 10)]
+    with tempfile.TemporaryDirectory() as folder:
+        tiny = Path(folder, "tiny.mtx")
+        write(tiny, 1, 1)
+        idle = measure([*command, str(tiny), os.devnull], args.repeat)
+        for ending, smaller, denser in cases:
+            path = Path(folder, f"large.{ending}")
+            edges = int(args.megabytes * 1e6 / FORMS[ending][1] / smaller)
+            names = edges // EDGES_PER_NAME // denser + 1
+            write(path, edges, names)
+            used = measure([*command, str(path), os.devnull], args.repeat)
+            figures = "\t".join(f"{figure - base:.2f}" for figure, base in zip(used, idle))
+            size = path.stat().st_size / 1e6
+            print(f"{ending}\t{size:.0f}\t{edges}\t{names}\t{figures}", flush=True)
+            path.unlink()
+
+
+if __name__ == "__main__":
+    main()
