@@ -150,13 +150,13 @@ def test_npz_and_petsc_are_written_whole_or_in_batches(setting, tmp_path):
     matrices = {kind: random_matrix(rng, 9, 7, 0.4, kind) for kind in DTYPES}
     matrices["empty"] = sp.csr_matrix((2, 3))
     factor = retyped(random_matrix(rng, 400, 400, 0.04) > 0, np.float64)
-    jobs = []
+    jobs, budget = [], "250K" if setting.ranks == 1 else "160K"
     for form in ("npz", "petsc"):
         options = {"format": form, "verify": True}
         for name, matrix in matrices.items():
             jobs.append(Job(f"{name}.{form}", [matrix], options))
         jobs.append(Job(f"wide.{form}", [matrices["f64"]], {"format": form}, limits=TINY_LIMITS))
-        jobs.append(Job(f"product.{form}", [factor, factor], {**options, "memory": "250K"}))
+        jobs.append(Job(f"product.{form}", [factor, factor], {**options, "memory": budget}))
     for job in jobs:
         job.output = tmp_path / job.name
     results = run(setting, jobs)

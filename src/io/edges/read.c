@@ -211,7 +211,7 @@ static rg_status hand_to_builder(reader *self, const int64_t *places, rg_builder
         batches[b] = rg_entries_for(&builder->block.shape);
     status = rg_agree_blaming(builder->team, status);
     int64_t next = 0;
-    for (bool more = true; more && status == RG_OK;) {
+    for (bool more = true; more && batches && status == RG_OK;) {
         int count = (int)rg_least(threads, self->kept_count - next);
         status = count > 0 ? fill_batches(self->kept + next, count, places, batches) : RG_OK;
         more = (next += count) < self->kept_count;

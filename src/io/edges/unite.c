@@ -133,7 +133,7 @@ static rg_status plan_deal(rg_team *team, rg_status status, int threads, const r
     RG_CHECK(take_sample(team, status, names, &sample));
     status = rg_host_alloc(names->count, sizeof *ranks, &ranks, "the routes of names");
 #pragma omp parallel for num_threads(threads) if (names->count > THREADED_NAMES)
-    for (int64_t i = 0; i < (ranks ? names->count : 0); i++) {
+    for (int64_t i = 0; i < (ranks && sample.count > 0 ? names->count : 0); i++) {
         int low = 0;
         for (int high = team->size; high - low > 1;) {
             int middle = (low + high) / 2;

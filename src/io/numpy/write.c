@@ -58,8 +58,10 @@ static rg_status plan(const rg_writer *writer, zip *self) {
     static const int64_t first_offset = 0;
     *self = (zip){.shape = {writer->shape.rows, writer->shape.cols},
                   .provenance = json_dumps(writer->provenance, JSON_ENSURE_ASCII)};
-    if (!self->provenance)
-        return rg_fail(RG_NO_MEMORY, "out of memory for the provenance");
+    if (!self->provenance) {
+        rg_fail(RG_NO_MEMORY, "out of memory for the provenance");
+        return RG_NO_MEMORY;
+    }
     member *all = self->members;
     all[RG_POINTERS] =
         describe("indptr.npy", 'i', rg_csr_item_bytes(writer, RG_POINTERS), self->shape[0] + 1);
