@@ -438,8 +438,9 @@ const rowgemm_statistics *rowgemm_context_statistics(const rowgemm_context *cont
  * Each sets `json` to the text of an object that docs/diagnostics.md describes; free() it. */
 
 /* Collective, on the CPU backend. Predicts a * b on `ranks` ranks, and finds how many GPUs of
- * `gpu_bytes` run it in one batch. Reads the options type, semiring, transpose-a, transpose-b and
- * partition. Rank 0 holds both operands whole, and alone gets the text; the others get NULL. */
+ * `gpu_bytes` run it in one batch. Reads the options type, semiring, transpose-a, transpose-b,
+ * algorithm and partition. Rank 0 holds both operands whole, and alone gets the text; the others
+ * get NULL. */
 rowgemm_status rowgemm_estimate(rowgemm_matrix *a, rowgemm_matrix *b,
                                 const rowgemm_options *options, int ranks, int64_t gpu_bytes,
                                 char **json);
@@ -456,7 +457,7 @@ typedef struct rowgemm_question {
 
 /* Collective. As rowgemm_estimate, for a chain of names as rowgemm_matrix_read takes them. `mask`
  * may be NULL. Large generated matrices are sampled, not made. It also reads the options
- * complement, part, no-diagonal, top-k, reproducible and algorithm. */
+ * complement, part, no-diagonal, top-k and reproducible. */
 rowgemm_status rowgemm_estimate_chain(rowgemm_context *context, int count,
                                       const char *const names[], const char *mask,
                                       const rowgemm_options *options,

@@ -27,6 +27,7 @@ typedef struct inputs {
     stand_in *stand_ins; /* for the generators that have a kind */
     const rg_matrix **matrices;
     rg_aligned *aligned;
+    bool prunes; /* rowgemm_estimate leaves those options unread */
 } inputs;
 
 static rg_question question_for(int count, const int *ranks, int ranks_per_host,
@@ -80,6 +81,7 @@ static rg_status estimate(rowgemm_context *context, inputs *in, const rowgemm_op
     RG_CHECK(align(in, options));
     RG_CHECK(rg_chain_options_for(context, in->matrices, in->count, rg_options_or_defaults(options),
                                   &how));
+    how.finishing = in->prunes ? how.finishing : (rg_finishing){0};
     how.mask = in->matrices[in->count];
     status =
         rg_estimate(&context->team, in->matrices, in->generators, in->count, &how, question, json);
@@ -94,7 +96,8 @@ rowgemm_status rowgemm_estimate(rowgemm_matrix *a, rowgemm_matrix *b,
                                 const rowgemm_options *options, int ranks, int64_t gpu_bytes,
                                 char **json) {
     inputs in = {2,    (rowgemm_matrix *[]){a, b, NULL}, (rg_generator[3]){{0}},
-                 NULL, (const rg_matrix *[3]){0},        (rg_aligned[3]){{0}}};
+                 NULL, (const rg_matrix *[3]){0},        (rg_aligned[3]){{0}},
+                 false};
     rowgemm_context *context = rg_context_of(2, in.handles, NULL);
     if (json)
         *json = NULL;
@@ -158,13 +161,13 @@ static rowgemm_status take_name(rowgemm_context *context, const char *const name
         return ROWGEMM_OK;
     }
     rowgemm_status outcome = rowgemm_matrix_read(context, name, &in->handles[place]);
-    if (outcome == ROWGEMM_OK)
+    if (in->handles[place])
         in->matrices[place] = &in->handles[place]->storage->matrix;
     return outcome;
 }
 
 static void close_inputs(inputs *in) {
-    for (int i = 0; in->handles && i <= in->count; i++) {
+    for (int i = 0; in->handles && in->generators && i <= in->count; i++) {
         for (int later = i + 1; later <= in->count; later++)
             in->handles[later] = in->handles[later] == in->handles[i] ? NULL : in->handles[later];
         if (in->handles[i] && !in->generators[i].kind)
@@ -192,26 +195,27 @@ static rg_status take_machine(const rowgemm_question *asked, rg_machine *machine
 
 rowgemm_status rowgemm_estimate_chain(rowgemm_context *context, int count,
                                       const char *const names[], const char *mask,
-                                      const rowgemm_options *options, const rowgemm_question *asked,
-                                      char **json) {
+                                      const rowgemm_options *options,
+                                      const rowgemm_question *question, char **json) {
     if (json)
         *json = NULL;
-    RG_ENTER(context, !json ? "the place for the text" : !asked ? "the question" : NULL);
-    inputs in = {.count = count};
+    RG_ENTER(context, !json ? "the place for the text" : !question ? "the question" : NULL);
+    inputs in = {.count = count, .prunes = true};
     rg_machine machine;
-    rg_question question =
-        question_for(asked->count, asked->ranks, asked->ranks_per_host ? asked->ranks_per_host : 1,
-                     asked->gpu_bytes);
+    rg_question job =
+        question_for(question->count, question->ranks,
+                     question->ranks_per_host ? question->ranks_per_host : 1, question->gpu_bytes);
     rg_status status = open_inputs(context, names, mask, &in);
     if (status == RG_OK)
-        status = take_machine(asked, &machine, &question);
+        status = take_machine(question, &machine, &job);
     if (status == RG_OK && !mask && rg_options_or_defaults(options)->complement)
         status = rg_fail(RG_BAD_INPUT, "complement needs a mask");
-    rowgemm_status outcome = rg_outcome(context, agree_on(context, status, options, &question));
-    for (int i = 0; i < count + (mask != NULL) && outcome == ROWGEMM_OK; i++)
+    rowgemm_status outcome = rg_outcome(context, agree_on(context, status, options, &job));
+    bool opened = in.handles && in.generators && in.stand_ins && in.matrices && in.aligned;
+    for (int i = 0; opened && i < count + (mask != NULL) && outcome == ROWGEMM_OK; i++)
         outcome = take_name(context, names, i < count ? names[i] : mask, i, &in);
-    if (outcome == ROWGEMM_OK)
-        outcome = rg_text_outcome(context, estimate(context, &in, options, &question, json), json);
+    if (opened && outcome == ROWGEMM_OK)
+        outcome = rg_text_outcome(context, estimate(context, &in, options, &job, json), json);
     close_inputs(&in);
     return outcome;
 }

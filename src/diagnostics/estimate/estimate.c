@@ -167,7 +167,9 @@ rg_status rg_estimate(rg_team *team, const rg_matrix *const *operands,
     job j = {{.options = *options, .count = count}, operands, .generators = generators};
     rg_status status = RG_OK;
     team->failure_agreed = false;
-    RG_CHECK(rg_agree(team, open_job(team, options, &j)));
+    status = rg_agree(team, open_job(team, options, &j));
+    if (status != RG_OK || !j.forecast.operands || !j.held || !j.forecast.host)
+        goto done;
     RG_CHECK(gather(&j));
     if (team->rank == 0) {
         for (int place = 0; place < count - 1; place++)

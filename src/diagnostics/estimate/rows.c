@@ -202,8 +202,9 @@ static double ceiling_of(const rg_forecast *f, int figure) {
     double top_k = (double)f->options.finishing.pruning.top_k;
     if (figure == RG_KEPT)
         return fmin((double)f->operands[f->count - 1].rows.cols, top_k > 0 ? top_k : INFINITY);
-    bool entries = figure >= RG_ENTRIES && (figure - RG_ENTRIES) % 2 == 0;
-    return entries ? (double)f->operands[(figure - RG_ENTRIES) / 2 + 1].rows.cols : INFINITY;
+    int step = (figure - RG_ENTRIES) / 2;
+    bool entries = figure == rg_figure_of_step(RG_ENTRIES, step);
+    return entries ? (double)f->operands[step + 1].rows.cols : INFINITY;
 }
 
 static rg_status extrapolate(sample *s, int figure) {

@@ -10,13 +10,13 @@ typedef struct rg_generator_kind {
     const char *name;
     const char *keys; /* each between spaces */
     int dimensions;   /* of a mesh: it has n to this power rows; 1 for the others */
+    bool draws; /* a row's entries are independent draws, so a shorter `length` gives a sample */
     /* An estimate of the mean row length. */
     double (*mean_length)(const rg_generator *generator);
     int64_t (*length)(const rg_generator *generator, int64_t row);
     /* Writes `length` entries, in any order; duplicates are summed later. */
     void (*fill)(const rg_generator *generator, int64_t row, int64_t length, int64_t *columns,
                  double *values);
-    bool draws; /* a row's entries are independent draws, so a shorter `length` gives a sample */
 } rg_generator_kind;
 
 struct rg_generator {

@@ -206,13 +206,13 @@ static void rmat_fill(const rg_generator *generator, int64_t row, int64_t length
 }
 
 const rg_generator_kind rg_generator_kinds[] = {
-    {"poisson2d", " n blocks ", 2, star_mean, star_length, mesh_fill, false},
-    {"poisson3d", " n blocks ", 3, star_mean, star_length, mesh_fill, false},
-    {"stencil27", " n blocks ", 3, box_mean, box_length, mesh_fill, false},
-    {"banded", " n width seed ", 1, banded_mean, banded_length, banded_fill, false},
-    {"dense", " n cols seed ", 1, dense_mean, dense_length, dense_fill, false},
-    {"uniform", " n cols degree seed ", 1, degree_mean, uniform_length, uniform_fill, false},
-    {"rmat", " n degree a b c seed ", 1, degree_mean, rmat_length, rmat_fill, true},
+    {"poisson2d", " n blocks ", 2, false, star_mean, star_length, mesh_fill},
+    {"poisson3d", " n blocks ", 3, false, star_mean, star_length, mesh_fill},
+    {"stencil27", " n blocks ", 3, false, box_mean, box_length, mesh_fill},
+    {"banded", " n width seed ", 1, false, banded_mean, banded_length, banded_fill},
+    {"dense", " n cols seed ", 1, false, dense_mean, dense_length, dense_fill},
+    {"uniform", " n cols degree seed ", 1, false, degree_mean, uniform_length, uniform_fill},
+    {"rmat", " n degree a b c seed ", 1, true, degree_mean, rmat_length, rmat_fill},
     {0},
 };
 
@@ -242,7 +242,7 @@ static int64_t scattered_length(const rg_generator *generator, int64_t row) {
 
 rg_generator rg_generator_like_transpose(const rg_generator *generator) {
     static const rg_generator_kind scattered = {
-        "scattered", "", 1, scattered_mean, scattered_length, uniform_fill, false};
+        "scattered", "", 1, false, scattered_mean, scattered_length, uniform_fill};
     rg_generator like = *generator;
     like.rows = generator->cols;
     like.cols = generator->rows;
