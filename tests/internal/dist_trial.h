@@ -218,7 +218,7 @@ static rg_status try_job(trial *t) {
         rig.backend->budget_bytes = rig.backend->used_bytes + c->spare_budget;
     if (c->ending == PLAN)
         return try_plan(t);
-    if (c->ending == SINK && !t->chain->outer && rig.seed % 3 == 1)
+    if (c->ending == SINK && t->chain && !t->chain->outer && rig.seed % 3 == 1)
         return try_rounds(t);
     RG_TRY(rg_multiply(t->chain, c->ending == SINK ? &t->check.sink : NULL,
                        c->ending == KEEP ? &t->kept : NULL, &t->stats));

@@ -6,8 +6,8 @@
 #include <math.h>
 
 /* Stretches are measured in entries of A. The first has one part in FIRST_PARTS, and none is over
- * GROWTH times the one before, so a short job takes four rounds and does most in the last. */
-enum { FIRST_PARTS = 4096, GROWTH = 16 };
+ * GROWTH times the one before, so a short job takes three rounds and does most in the last. */
+enum { FIRST_PARTS = 4096, GROWTH = 64 };
 
 /* Each round fetches again. The shortest bounds what that costs, and others may take this many
  * times as long. */
