@@ -141,7 +141,10 @@ def test_a_warned_job_with_a_checkpoint_requeues_itself_and_goes_on(site, tmp_pa
     job = warn_in_mid_write("--config", "run.json", folder=tmp_path, site=site)
     wait_until(lambda: state(job, tmp_path, site) in ("PENDING", ""), tmp_path)
     assert not (tmp_path / "C.h5").exists()
-    time.sleep(1)  # slurmd refuses a job in the second in which it ended
+    # Slurm would wait two minutes, for all traces of the first run to go. Each step has a socket.
+    spool = site["SLURM_CONF"].parent / "spool"
+    wait_until(lambda: not any(path.is_socket() for path in spool.iterdir()), tmp_path)
+    time.sleep(2)
     run("scontrol", "update", f"JobId={job}", "StartTime=now", cwd=tmp_path, env=site)
     await_end(job, tmp_path, site, 0)
     assert "go on from checkpoint kept" in logs(tmp_path)
