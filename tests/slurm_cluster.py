@@ -15,7 +15,8 @@ from tooling import environment
 PROGRAMS = ("munged", "slurmctld", "slurmd", "sbatch", "srun")
 
 # The node claims more cores than it may have, and four "GPUs" that are links to harmless devices:
-# Slurm hands them out like real ones.
+# Slurm hands them out like real ones. Its job numbers are its own, since Open MPI names shared
+# memory after them, and another cluster may be running.
 CONFIGURATION = """
 ClusterName=rowgemm
 SlurmctldHost={host}(127.0.0.1)
@@ -27,6 +28,7 @@ AuthInfo=socket={folder}/munge.socket
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool
 TmpFS={folder}
+FirstJobId={ports[0]}000
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd.pid
 MailProg=/bin/true
