@@ -1,7 +1,8 @@
 """Times reading an edge list beside a Matrix Market file, and with ten times the names.
 
-The edges are random, with weights of 17 digits, and names like "gene123456". All files are read
-from the page cache. A time is that of `rowgemm convert FILE /dev/null`, less that of a tiny file.
+The edges are random, between names like "gene123456" with weights of 17 digits, or between numbers
+as in SNAP. All files are read from the page cache.
+A time is that of `rowgemm convert FILE /dev/null`, less that of a tiny file.
 """
 
 from __future__ import annotations
@@ -18,20 +19,23 @@ import numpy as np
 
 EDGES_PER_NAME = 16
 LINES_AT_ONCE = 100_000
+# Each form's line, and about how many bytes that takes.
 FORMS = {
-    "mtx": ("{} {} {}\n", 33.4),
-    "tsv": ("gene{}\tgene{}\t{}\n", 41.4),
-    "txt": ("{}\t{}\n", 14.9),
+    "real.mtx": ("{} {} {}\n", 33.4),
+    "weighted.tsv": ("gene{}\tgene{}\t{}\n", 41.4),
+    "pattern.mtx": ("{} {}\n", 14.9),
+    "numbers.txt": ("{}\t{}\n", 14.9),
 }
 
 
 def write(path: Path, edges: int, names: int) -> None:
     rng = np.random.default_rng(1)
-    line = FORMS[path.suffix[1:]][0].format
+    line = FORMS[path.name][0].format
     weights = [repr(weight) for weight in rng.normal(size=LINES_AT_ONCE).tolist()]
     with path.open("w") as file:
         if path.suffix == ".mtx":
-            file.write(f"%%MatrixMarket matrix coordinate real general\n{names} {names} {edges}\n")
+            file.write(f"%%MatrixMarket matrix coordinate {path.stem} general\n")
+            file.write(f"{names} {names} {edges}\n")
         for done in range(0, edges, LINES_AT_ONCE):
             ends = rng.integers(1, names + 1, (2, min(LINES_AT_ONCE, edges - done))).tolist()
             file.write("".join(map(line, ends[0], ends[1], weights)))
@@ -66,20 +70,20 @@ def main() -> None:
     print(f"{cores} cores, {args.ranks} ranks, median of {args.repeat}")
     print("file\tMB\tedges\tnames\tseconds\tCPU seconds\tpeak MB")
     # The last two have a tenth of the names: in a tenth of the file, and in the whole of it.
-    cases = [("mtx", 1, 1), ("tsv", 1, 1), ("txt", 1, 1), ("tsv", 10, 1), ("tsv", 1, 10)]
+    cases = [*((form, 1, 1) for form in FORMS), ("weighted.tsv", 10, 1), ("weighted.tsv", 1, 10)]
     with tempfile.TemporaryDirectory() as folder:
-        tiny = Path(folder, "tiny.mtx")
+        tiny = Path(folder, "real.mtx")
         write(tiny, 1, 1)
         idle = measure([*command, str(tiny), os.devnull], args.repeat)
-        for ending, smaller, denser in cases:
-            path = Path(folder, f"large.{ending}")
-            edges = int(args.megabytes * 1e6 / FORMS[ending][1] / smaller)
+        for form, smaller, denser in cases:
+            path = Path(folder, form)
+            edges = int(args.megabytes * 1e6 / FORMS[form][1] / smaller)
             names = edges // EDGES_PER_NAME // denser + 1
             write(path, edges, names)
             used = measure([*command, str(path), os.devnull], args.repeat)
-            figures = "\t".join(f"{figure - base:.2f}" for figure, base in zip(used, idle))
+            figures = f"{used[0] - idle[0]:.2f}\t{used[1] - idle[1]:.2f}\t{used[2]:.0f}"
             size = path.stat().st_size / 1e6
-            print(f"{ending}\t{size:.0f}\t{edges}\t{names}\t{figures}", flush=True)
+            print(f"{form}\t{size:.0f}\t{edges}\t{names}\t{figures}", flush=True)
             path.unlink()
 
 

@@ -89,6 +89,7 @@ def test_bad_or_endless_packing_is_refused(setting, tmp_path):
     contents = {
         "two.tar": (two, ["several", "/a.mtx, /b.mtx"]),
         "two.tar:/c.mtx": (two, ["no matrix at c.mtx", "/a.mtx"]),
+        "odd.tar": (tar({"a\x1b\udcff.mtx": TEXT, "b.mtx": TEXT}), ["/a??.mtx, /b.mtx"]),
         "none.tar": (tar({"README": b"x"}), ["no matrix"]),
         "line.zip": (zipped({"a.mtx": TEXT.replace(b"-2", b"x")}), ["a.mtx: line 4"]),
         "cut.xz": (lzma.compress(long)[:-40], ["xz", "truncated"]),

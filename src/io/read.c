@@ -14,6 +14,7 @@
 #include "io/petsc/petsc.h"
 #include "io/sniff.h"
 
+#include <jansson.h>
 #include <stdio.h>
 
 enum { BRIEF_READ_BYTES = 1 << 30 };
@@ -37,8 +38,18 @@ static void set_format(char *format, const char *text) {
     (void)snprintf(format, sizeof(rg_source){0}.format, "%s", text);
 }
 
+/* A cause may quote names from inside the file, or a library that does, so it is made text. */
 static rg_status locate(rg_status status, const rg_name *name) {
-    return status == RG_OK ? RG_OK : rg_fail(status, "%.900s: %s", name->file, rg_message());
+    char cause[RG_MESSAGE_BYTES];
+    if (status == RG_OK)
+        return RG_OK;
+    (void)snprintf(cause, sizeof cause, "%s", rg_message());
+    json_t *utf8 = json_string(cause);
+    for (unsigned char *at = (unsigned char *)cause; *at; at++)
+        if (*at < ' ' || *at == 0x7f || (*at > 0x7f && !utf8))
+            *at = '?';
+    json_decref(utf8);
+    return rg_fail(status, "%.900s: %s", name->file, cause);
 }
 
 static rg_status generate(rg_team *team, const char *text, const rg_read_options *options,

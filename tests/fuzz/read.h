@@ -10,7 +10,7 @@
 
 /* A few bytes may rightly ask for two billion rows. Let that fail as memory would. */
 const char *__asan_default_options(void) {
-    return "allocator_may_return_null=1:max_allocation_size_mb=32";
+    return "allocator_may_return_null=1:max_allocation_size_mb=48";
 }
 
 static void require(bool holds) {

@@ -2,12 +2,19 @@
 
 #include "core/memory.h"
 #include "dist/matrix/entries.h"
+#include "io/text/decimal.h"
 
 #include <endian.h>
 #include <stdlib.h>
 #include <time.h>
 
-enum { PLACE_BITS = 40, FIRST_SLOTS = 1 << 10, AHEAD = 16 };
+enum {
+    PLACE_BITS = 40,
+    FIRST_SLOTS = 1 << 10,
+    AHEAD = 16,
+    NUMERAL_DIGITS = 7,
+    NUMERALS = 10000000
+};
 
 /* The name's last word is padded with zeros. */
 typedef struct record {
@@ -65,22 +72,49 @@ static inline uint64_t probe(const rg_dictionary *dictionary, rg_lookup *name, u
     }
 }
 
-void rg_dictionary_find(const rg_dictionary *dictionary, rg_lookup *lookups, int count) {
-    uint64_t likely[RG_LOOKUPS_AT_ONCE];
-    for (rg_lookup *name = lookups; name < lookups + count; name++) {
-        name->hash = hash_of(dictionary->seed, name->text, name->length);
-        __builtin_prefetch(&dictionary->slots[name->hash & dictionary->mask]);
+/* The value of a name that is a short whole number with no leading zero, or else 0. */
+static inline uint64_t numeral_of(const rg_lookup *name) {
+    uint64_t value = 0;
+    bool is_numeral = name->length <= NUMERAL_DIGITS && *name->text >= '1' && *name->text <= '9' &&
+                      rg_scan_digits(name->text, &value) == name->text + name->length;
+    return is_numeral ? value : 0;
+}
+
+/* Answers the numerals that are known, and lists the other names. Returns how many those are. */
+static int find_numerals(const rg_dictionary *dictionary, rg_lookup *lookups, int count,
+                         rg_lookup **others) {
+    uint64_t values[RG_LOOKUPS_AT_ONCE];
+    int left = 0;
+    for (int i = 0; i < count; i++) {
+        values[i] = numeral_of(&lookups[i]);
+        __builtin_prefetch(&dictionary->numerals[values[i]]);
     }
     for (int i = 0; i < count; i++) {
-        likely[i] = likely_slot(dictionary, lookups[i].hash, lookups[i].hash);
+        lookups[i].number = dictionary->numerals[values[i]] - 1;
+        others[left] = &lookups[i];
+        left += lookups[i].number < 0;
+    }
+    return left;
+}
+
+void rg_dictionary_find(const rg_dictionary *dictionary, rg_lookup *lookups, int count) {
+    uint64_t likely[RG_LOOKUPS_AT_ONCE];
+    rg_lookup *names[RG_LOOKUPS_AT_ONCE];
+    count = find_numerals(dictionary, lookups, count, names);
+    for (int i = 0; i < count; i++) {
+        names[i]->hash = hash_of(dictionary->seed, names[i]->text, names[i]->length);
+        __builtin_prefetch(&dictionary->slots[names[i]->hash & dictionary->mask]);
+    }
+    for (int i = 0; i < count; i++) {
+        likely[i] = likely_slot(dictionary, names[i]->hash, names[i]->hash);
         if (dictionary->slots[likely[i]]) {
             const char *held = (char *)record_of(dictionary, dictionary->slots[likely[i]]);
             __builtin_prefetch(held);
-            __builtin_prefetch(held + record_bytes(lookups[i].length) - 1);
+            __builtin_prefetch(held + record_bytes(names[i]->length) - 1);
         }
     }
     for (int i = 0; i < count; i++)
-        probe(dictionary, &lookups[i], likely[i]);
+        probe(dictionary, names[i], likely[i]);
 }
 
 static uint64_t slot_for(uint64_t hash, int64_t offset) {
@@ -117,6 +151,9 @@ rg_status rg_dictionary_open(rg_dictionary *dictionary) {
     struct timespec now = {0};
     (void)timespec_get(&now, TIME_UTC);
     *dictionary = (rg_dictionary){.seed = (uint64_t)now.tv_nsec * 0xd6e8feb86659fd93U};
+    /* Only the pages that are written take memory. */
+    RG_TRY(
+        rg_host_alloc_zeroed(NUMERALS, sizeof(int32_t), &dictionary->numerals, "a table of names"));
     return make_slots(dictionary, FIRST_SLOTS);
 }
 
@@ -137,6 +174,8 @@ static rg_status insert(rg_dictionary *dictionary, rg_lookup *name, uint64_t at)
         added->words[i / 8] = word_at(name->text, name->length, i);
     dictionary->slots[at] = slot_for(name->hash, dictionary->bytes);
     dictionary->bytes = end;
+    if (numeral_of(name))
+        dictionary->numerals[numeral_of(name)] = name->number + 1;
     bool crowded = (uint64_t)dictionary->count > dictionary->mask / 2;
     return crowded ? make_slots(dictionary, 2 * (int64_t)(dictionary->mask + 1)) : RG_OK;
 }
@@ -169,6 +208,7 @@ rg_status rg_dictionary_list(rg_dictionary *dictionary, rg_names *names) {
 
 void rg_dictionary_release(rg_dictionary *dictionary) {
     free(dictionary->slots);
+    free(dictionary->numerals);
     free(dictionary->records);
     *dictionary = (rg_dictionary){0};
 }

@@ -9,16 +9,17 @@ typedef struct rg_dictionary {
     uint64_t seed;
     uint64_t *slots; /* 0, or some bits of a hash and the place of a record */
     uint64_t mask;
+    int32_t *numerals; /* a short cut for names that are small whole numbers: 1 + their number */
     char *records;
     int64_t bytes, capacity;
     int32_t count;
 } rg_dictionary;
 
 typedef struct rg_lookup {
-    const char *text; /* 8 more bytes may be read */
+    const char *text; /* 8 more bytes may be read, and no digit follows a numeral */
     int32_t length;
     int32_t number; /* the answer; -1 if the name is missing */
-    uint64_t hash;
+    uint64_t hash;  /* set if it is missing */
 } rg_lookup;
 
 /* So many lookups wait for memory together. */
@@ -28,7 +29,7 @@ enum { RG_LOOKUPS_AT_ONCE = 64 };
 rg_status rg_dictionary_open(rg_dictionary *dictionary);
 void rg_dictionary_release(rg_dictionary *dictionary);
 
-/* Sets the hashes and numbers of at most RG_LOOKUPS_AT_ONCE names. */
+/* Sets the numbers of at most RG_LOOKUPS_AT_ONCE names. */
 void rg_dictionary_find(const rg_dictionary *dictionary, rg_lookup *lookups, int count);
 /* Sets the numbers of names that were looked up, adding those that are missing. */
 rg_status rg_dictionary_add(rg_dictionary *dictionary, rg_lookup *lookups, int64_t count);

@@ -18,6 +18,8 @@ static inline const char *skip_padding(const char *at, char separator) {
 }
 
 bool rg_is_idle_line(const char *line) {
+    if (rg_is_digit(*line) || (*line >= 'A' && *line <= 'z'))
+        return false;
     line = skip_padding(line, ' ');
     if (*line == '#' || *line == '%')
         return true;

@@ -34,13 +34,14 @@ typedef struct reader {
 } reader;
 
 /* Undoes the escapes of a name where it lies, which is in the reader's own buffer. */
-static rg_lookup unescape(rg_field name, char separator) {
-    char *text = (char *)name.text;
-    int length = name.escaped ? 0 : name.length;
-    for (int i = 0; name.escaped && i < name.length; i += text[length++] == '"' ? 2 : 1)
+static inline void unescape(const rg_field *field, char separator, rg_lookup *name) {
+    char *text = (char *)field->text;
+    int length = field->escaped ? 0 : field->length;
+    for (int i = 0; field->escaped && i < field->length; i += text[length++] == '"' ? 2 : 1)
         text[length] = text[i];
     bool guarded = *text == '\'' && separator == ',' && rg_is_formula(text, length);
-    return (rg_lookup){.text = text + guarded, .length = length - guarded};
+    name->text = text + guarded;
+    name->length = length - guarded;
 }
 
 /* Numbers the names of a piece's last edges. */
@@ -82,8 +83,8 @@ static rg_status parse_piece(void *context, int which, rg_lines *lines) {
                     rg_entries_reserve(&part.edges, part.edges.count + (rest.end - at) / 32 + 1));
             ((double *)part.edges.values)[part.edges.count++] = edge.weight;
             part.weights += edge.fields[RG_WEIGHT].length > 0;
-            names[count++] = unescape(edge.fields[RG_SOURCE], dialect.separator);
-            names[count++] = unescape(edge.fields[RG_TARGET], dialect.separator);
+            unescape(&edge.fields[RG_SOURCE], dialect.separator, &names[count++]);
+            unescape(&edge.fields[RG_TARGET], dialect.separator, &names[count++]);
         }
         rest.at = rg_next_line(at);
         if (count == RG_LOOKUPS_AT_ONCE || rest.at == rest.end) {
