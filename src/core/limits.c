@@ -5,4 +5,5 @@ rg_limit_table rg_limits = {
     .io_bytes = INT64_C(1) << 30,
     .narrow_columns = INT32_MAX,
     .shared_bytes = INT32_MAX,
+    .multiprocessors = INT32_MAX,
 };

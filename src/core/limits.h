@@ -10,10 +10,11 @@
 RG_BEGIN_C
 
 typedef struct rg_limit_table {
-    int64_t message_bytes;  /* in one MPI or NCCL message */
-    int64_t io_bytes;       /* in one read or write call */
-    int64_t narrow_columns; /* a matrix with more columns has them renumbered */
-    int64_t shared_bytes;   /* of a GPU's multiprocessor, to stand in for a smaller GPU */
+    int64_t message_bytes;   /* in one MPI or NCCL message */
+    int64_t io_bytes;        /* in one read or write call */
+    int64_t narrow_columns;  /* a matrix with more columns has them renumbered */
+    int64_t shared_bytes;    /* of a GPU's multiprocessor, to stand in for a smaller GPU */
+    int64_t multiprocessors; /* likewise; a GPU's thresholds of size follow this number */
 } rg_limit_table;
 
 extern rg_limit_table rg_limits;

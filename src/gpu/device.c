@@ -67,7 +67,9 @@ static rg_status read_properties(rg_gpu *gpu, int device) {
     gpu->info.compute_capability = 10 * properties.major + properties.minor;
     gpu->info.total_bytes = (int64_t)total_bytes;
     gpu->info.free_bytes = (int64_t)free_bytes;
-    gpu->multiprocessors = properties.multiProcessorCount;
+    gpu->multiprocessors = properties.multiProcessorCount < rg_limits.multiprocessors
+                               ? properties.multiProcessorCount
+                               : (int)rg_limits.multiprocessors;
     gpu->shared_bytes_per_block = limit_shared(properties.sharedMemPerBlockOptin);
     gpu->shared_bytes_per_multiprocessor = limit_shared(properties.sharedMemPerMultiprocessor);
     gpu->cache_bytes = properties.l2CacheSize;

@@ -88,6 +88,7 @@ bool hook_set_limits(const char *text, int rank) {
                 {"io_bytes=", &rg_limits.io_bytes},
                 {"narrow_columns=", &rg_limits.narrow_columns},
                 {"shared_bytes=", &rg_limits.shared_bytes},
+                {"multiprocessors=", &rg_limits.multiprocessors},
                 {"hosts=", &host_digits},
                 {"fail_allocation=", &fail_allocation},
                 {"fail_rank=", &fail_rank},
