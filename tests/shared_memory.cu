@@ -24,7 +24,9 @@ rg_status rg_cuda(cudaError_t result, const char *) {
 }
 
 static void check_geometry(int bytes, int value_bytes) {
-    Geometry geometry = {0, value_bytes, bytes, bytes, 0, false, false};
+    Geometry geometry = {};
+    geometry.value_bytes = value_bytes;
+    geometry.largest_block_bytes = geometry.multiprocessor_bytes = bytes;
     REQUIRE(geometry.bitmap_capacity(LARGEST_BLOCK, 1) <= UINT16_MAX);
     /* A row may be launched with the next larger block, which must then hold it too. */
     for (int size = SMALLEST_TREE_BLOCK; size < LARGEST_BLOCK; size++)

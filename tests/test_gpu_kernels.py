@@ -87,9 +87,9 @@ def group_boundaries():
     for size in range(5):
         last = size == 4
         sort, table = (
-            "fill.tree" if last else f"fill.{family}.{size + 1}" for family in ("sort", "hash")
+            "fill.rank" if last else f"fill.{family}.{size + 1}" for family in ("sort", "hash")
         )
-        count = "count.tree" if last else f"count.hash.{size + 1}"
+        count = "count.rank" if last else f"count.hash.{size + 1}"
         rows += around("sort", 32 << size, distinct(3), (f"fill.sort.{size}",), (sort,))
         rows += around("table", 32 << size, thrice, (f"fill.hash.{size}",), (table,))
         rows += around("count", 64 << size, distinct(3), (f"count.hash.{size}",), (count,))
@@ -113,6 +113,9 @@ def block_boundaries():
     def full(n):
         return {"b_rows": dealt(np.arange(n), 2), "cols": n}
 
+    def repeated(n):
+        return {"b_rows": [spread(n, WIDE)] * 4 + [[0]], "cols": WIDE}
+
     rows = []
     for size in range(6):
         room, last = room_in_block(size), size == 5
@@ -121,10 +124,15 @@ def block_boundaries():
         if fits > 513:
             rows += around("bitmap", fits, full, (f"fill.bitmap.{size}",), (over,))
         fits = (room - WIDE // 128) // 20
-        over = "fill.split-tree" if last else f"fill.tree.{size + 1}"
-        if fits > 513 and size >= 2:
-            rows += around("tree", fits, distinct(3), (f"fill.tree.{size}",), (over,))
-    return rows
+        if fits > 513 and size == 2:
+            rows += around(
+                "tree", fits, repeated, (f"fill.tree.{size}",), (f"fill.tree.{size + 1}",)
+            )
+        if size >= 2:
+            held = (f"count.rank.{size}" if size > 2 else "count.hash.4", f"fill.rank.{size}")
+            over = "fill.tree" if last else f"fill.rank.{size + 1}"
+            rows += around("rank", 256 << size, distinct(3), held, (over,))
+    return [*rows, *around("whole tree", fits, distinct(3), ("fill.tree.5",), ("fill.split-tree",))]
 
 
 def long_rows():
@@ -134,17 +142,21 @@ def long_rows():
         return [np.sort(rng.choice(among, count, replace=False)) for _ in range(entries)]
 
     crowded = np.append(np.arange(30000) * 40, WIDEST - 1)
+    popular = [np.union1d(row, [7, 70 + n % 3]) for n, row in enumerate(picks(9000, 2, WIDE))]
     ragged = [row[: n % 9] for n, row in enumerate(picks(700, 8, 3000))]
     return [
         Row("padded", picks(40, 150, 2000), 2000, ("count.bitmap", "fill.bitmap.saved")),
         Row("packed", ragged, 3000, ("count.bitmap", "fill.bitmap")),
         Row("listed", picks(60, 70, spread(200, 99999)), 99999, ("fill.bitmap.saved-list",)),
         Row("windows", picks(3, 22000, 34000), 34000, ("fill.bitmap.windows",)),
-        Row("tree", picks(20, 100, spread(1500, WIDE)), WIDE, ("count.tree", "fill.tree")),
-        Row("deep", picks(400, 5, spread(1200, WIDEST)), WIDEST, ("count.tree", "fill.tree")),
+        Row("rank", picks(20, 100, spread(1500, WIDE)), WIDE, ("count.rank", "fill.rank")),
+        Row("levels", picks(400, 5, spread(1200, WIDEST)), WIDEST, ("count.rank", "fill.rank")),
+        Row("tree", picks(20, 420, spread(1500, WIDE)), WIDE, ("count.tree", "fill.tree")),
+        Row("deep", picks(1100, 3, spread(1200, WIDEST)), WIDEST, ("count.tree", "fill.tree")),
         Row("crowded", dealt(crowded, 5), WIDEST, ("count.tree.windows", "fill.split-tree")),
         Row("ranges", picks(9, 2500, WIDE), WIDE, ("count.split-bitmap", "fill.split-bitmap")),
         Row("shared", picks(2500, 45, 200), 200, ("count.split-entries", "fill.split-entries")),
+        Row("global", popular, WIDE, ("count.split-global", "fill.split-global")),
     ]
 
 
@@ -274,16 +286,19 @@ def test_each_kernel_adds_in_the_order_of_a(setting):
 @on(ONE_GPU)
 @pytest.mark.parametrize("kind", ["f32", "f64", "c64", "c128", "i64", "u64"])
 def test_blocks_pick_the_largest_entries_themselves(setting, kind):
-    rows = [row for row in long_rows() if row.name not in ("crowded", "ranges")]
+    rows = [row for row in long_rows() if row.name not in ("crowded", "global")]
     jobs = [
         Job(f"{row.name} {k}", row.operands(kind, whole=True), {"top-k": k, "type": kind})
         for row in rows
         for k in (1, 20, 64, 65)
     ]
     results = check(setting, jobs)
-    for name in ("padded", "packed", "listed", "tree", "deep"):
-        assert results[f"{name} 64"].kernels["fill.largest"] == 1, name
+    whole = ["padded", "packed", "listed", "windows", "rank", "deep"]
+    for name in whole + ["tree"] * (kind != "c128"):  # too long for a block with those values
+        kernels = results[f"{name} 64"].kernels
+        assert kernels["fill.largest"] + kernels["fill.ranges"] == 1, name
         assert results[f"{name} 65"].kernels["fill.largest"] == 0, name
+    assert results["ranges 20"].kernels["fill.ranges"] == 1
 
 
 @on(ONE_GPU)
@@ -293,7 +308,9 @@ def test_batches_agree_on_which_rows_were_cut(setting):
         from_rows(rng, [spread(n, cols) for n in rng.integers(2, 60, rows)], cols, whole=True)
         for rows, cols in ((1500, 200), (200, 3000))
     )
-    result = check(setting, [Job("mixed", [a, b], {"top-k": 9, "memory": "2M"})])["mixed"]
+    result = check(setting, [Job("mixed", [a, b], {"top-k": 60, "memory": "1500K"}, via="file")])[
+        "mixed"
+    ]
     assert result.each("batches")[0] > 1
     assert result.kernels["fill.largest"] > 0
 
@@ -322,7 +339,7 @@ def test_rows_are_reordered_when_b_overflows_the_cache(setting):
         return from_entries(np.repeat(np.arange(count), width), columns, values, (count, cols))
 
     a = regular_rows(rows, rng.integers(inner - width, size=rows), inner)
-    b = regular_rows(inner, rng.integers(8, size=inner), width + 8)
+    b = regular_rows(inner, rng.integers(8, size=inner), 8 * width)  # too sparse for fill.dense
     result = run(setting, [Job("ordered", [a, b])])["ordered"]
     assert result.kernels["order"] == rows, result.message
     assert np.array_equal(result.matrix.toarray(), (a @ b).toarray())

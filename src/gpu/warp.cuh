@@ -79,6 +79,18 @@ struct Group {
     }
 #endif
 
+    /* The union of the bits of a whole warp. */
+    static __device__ unsigned united(unsigned bits) {
+        static_assert(LANES == WARP);
+#if __CUDA_ARCH__ >= 800
+        return __reduce_or_sync(ALL_LANES, bits);
+#else
+        for (int distance = 1; distance < WARP; distance *= 2)
+            bits |= __shfl_xor_sync(ALL_LANES, bits, distance);
+        return bits;
+#endif
+    }
+
     static __device__ int smallest(int value) {
         return -largest(-value);
     }

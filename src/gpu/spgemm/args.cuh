@@ -2,6 +2,7 @@
 #ifndef RG_GPU_SPGEMM_ARGS_CUH
 #define RG_GPU_SPGEMM_ARGS_CUH
 
+#include "core/pruning.h"
 #include "gpu/spgemm/choice.cuh"
 
 namespace rg {
@@ -18,7 +19,7 @@ constexpr int MOST_SELECTED = 64;
  * consecutive. */
 struct Piece {
     int32_t row;
-    int32_t first_piece;
+    int32_t first_piece, pieces; /* of the row */
     Span span;
     int32_t first_entry, entries;
     uint32_t products; /* an even share of the row's */
@@ -34,11 +35,47 @@ struct Tally {
     unsigned long long least_entries; /* an unmasked C has at least this many */
     unsigned long long bitmap_words;
     unsigned long long saved_words;
-    unsigned long long united_words;
+    unsigned long long united_words, global_words, global_words_asked;
+    unsigned long long tree_work; /* of the rows whose span is too wide for a bitmap */
     unsigned long long entries_left_out;
     uint32_t pieces[SPLIT_KINDS];
+    uint32_t most_entries; /* in a row of A */
+    uint32_t rows_deferred;
+    uint32_t rows_repeat, b_is_uneven; /* flags */
+    uint32_t stencil_words, longest_stencil;
     uint32_t rows_selected, lists_saved, bitmaps_saved, rows_counted_in_windows,
         rows_filled_in_windows;
+};
+
+/* Which entries of a row the kernels keep: the best k of those that pass (best.cuh). */
+struct Selection {
+    int k; /* 0 keeps all */
+    rg_keep keep;
+    bool is_signed;                        /* for integers, which share their kernels */
+    uint64_t least_magnitude, least_value; /* as keys */
+};
+
+/* What rows that are shifted copies of each other share (stencil.cuh). */
+struct alignas(16) Stencil {
+    uint32_t at; /* in Stencils::words */
+    int32_t steps;
+    int32_t length; /* negative if the rows are left to the other kernels */
+    uint32_t products;
+};
+
+struct Stencils {
+    Stencil *table; /* NULL if there are none */
+    uint32_t *words;
+    int lanes; /* that own a row */
+    int longest;
+};
+
+/* B as a matrix of bits (dense.cuh). */
+struct BitMatrix {
+    uint2 *cells;
+    int32_t *tile_starts; /* in each row of C */
+    int32_t rows;
+    int tiles;
 };
 
 struct Args {
@@ -48,6 +85,8 @@ struct Args {
     const int64_t *b_offsets; /* indexed by A's columns */
     const int32_t *b_columns;
     const void *b_values;
+    int32_t b_first_row;
+    int b_length;                /* if not 0, row k of B starts at k times this, and is as long */
     const int64_t *mask_offsets; /* NULL without a mask */
     const int32_t *mask_columns;
     const uint8_t *row_class;
@@ -56,17 +95,16 @@ struct Args {
     bool complement, columns_known;
     Geometry geometry;
 
-    /* If top_k > 0, blocks keep only a row's largest entries (largest.cuh), and whole_lengths has
-     * its length before that. */
-    int top_k;
-    int32_t *whole_lengths;
+    Selection selection;
+    int32_t *whole_lengths; /* before the selection; NULL where C's offsets give them */
 
     int64_t *lengths; /* NULL when c_offsets are known already */
     const int64_t *c_offsets;
     int32_t *c_columns;
     void *c_values;
 
-    /* By row. Spans are set for rows counted by a block, saved_at if `saved` is. */
+    /* By row. Spans are set for rows counted by a block, saved_at if `saved` is. The span of a row
+     * with a stencil holds its origin and the stencil's number. */
     uint8_t *bins;
     uint32_t *products;
     Span *spans;
@@ -78,9 +116,37 @@ struct Args {
     uint32_t saved_capacity;
 
     Piece *pieces[SPLIT_KINDS];
-    uint32_t *united; /* a bitmap for each row that is split by its entries */
+    uint32_t *united;    /* a bitmap for each row that is split by its entries */
+    uint2 *global_words; /* global_map.cuh */
+    Stencils stencils;
+    BitMatrix bits;
     Tally *tally;
 };
+
+struct RowOfB {
+    int64_t start;
+    int length;
+};
+
+/* Where all rows are equally long, as in a one-hot map, this spares a scattered load. */
+__device__ inline RowOfB row_of_b(const Args &args, int32_t row) {
+    if (args.b_length > 0)
+        return {int64_t(row - args.b_first_row) * args.b_length, args.b_length};
+    int64_t start = args.b_offsets[row];
+    return {start, int(args.b_offsets[row + 1] - start)};
+}
+
+__device__ inline int kept_of(const Args &args, int length) {
+    return args.selection.k > 0 ? min(length, args.selection.k) : length;
+}
+
+/* For a row that is counted whole. */
+__device__ inline void record_length(const Args &args, int32_t row, int length) {
+    if (args.lengths)
+        args.lengths[row] = kept_of(args, length);
+    if (args.whole_lengths)
+        args.whole_lengths[row] = length;
+}
 
 __device__ inline bool is_wanted(const Args &args, int64_t row) {
     return row < args.rows && (!args.row_class || args.row_class[row] == args.wanted_class);
@@ -108,13 +174,21 @@ __device__ inline int count_below(const int32_t *columns, int length, int32_t co
     return below;
 }
 
+/* The row that holds an entry. */
+__device__ inline int32_t row_of_entry(const int64_t *offsets, int32_t rows, int64_t entry) {
+    int32_t row = 0;
+    for (int32_t left = rows; left > 1; left -= left / 2)
+        row += offsets[row + left / 2] <= entry ? left / 2 : 0;
+    return row;
+}
+
 /* One row of the mask. */
 struct MaskRow {
     const int32_t *columns = nullptr;
     int length = 0;
 
-    __device__ MaskRow(const Args &args, int32_t row) {
-        if (args.mask_offsets) {
+    __device__ MaskRow(const Args &args, int32_t row, bool exists = true) {
+        if (args.mask_offsets && exists) {
             columns = args.mask_columns + args.mask_offsets[row];
             length = int(args.mask_offsets[row + 1] - args.mask_offsets[row]);
         }
@@ -129,13 +203,18 @@ struct MaskRow {
 };
 
 __device__ inline RowShape shape_of(const Args &args, int32_t row, uint32_t products, Span span) {
-    bool masked = args.mask_offsets != nullptr;
     int32_t width = span.high - span.low;
-    int most_length = int(min(products, uint32_t(width)));
-    if (args.geometry.within_mask)
-        most_length = min(most_length, MaskRow(args, row).length);
-    return {int(args.a_offsets[row + 1] - args.a_offsets[row]), products, width, most_length,
-            masked};
+    int mask_length = args.geometry.within_mask ? MaskRow(args, row).length : INT32_MAX;
+    bool was_maybe_cut = args.selection.k > 0 && !args.lengths &&
+                         args.c_offsets[row + 1] - args.c_offsets[row] == args.selection.k;
+    return {int(args.a_offsets[row + 1] - args.a_offsets[row]),
+            products,
+            width,
+            min(int(min(products, uint32_t(width))), mask_length),
+            mask_length,
+            args.mask_offsets != nullptr,
+            args.lengths || was_maybe_cut ? args.selection.k : 0,
+            was_maybe_cut};
 }
 
 /* The row of A that a thread or a group owns. Those past the end of the list get no entries, and

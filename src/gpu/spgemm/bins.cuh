@@ -6,8 +6,22 @@
 
 namespace rg {
 
-enum Family { NONE, COPY, MERGE, SORT, HASH, BITMAP, TREE, SPLIT, FAMILIES };
-enum SplitKind { SPLIT_BITMAP, SPLIT_TREE, SPLIT_ENTRIES, SPLIT_KINDS };
+enum Family {
+    NONE,
+    DENSE,
+    STENCIL,
+    COPY,
+    MERGE,
+    SORT,
+    HASH,
+    RANK,
+    BITMAP,
+    TREE,
+    RANGES,
+    SPLIT,
+    FAMILIES
+};
+enum SplitKind { SPLIT_BITMAP, SPLIT_TREE, SPLIT_ENTRIES, SPLIT_GLOBAL, SPLIT_KINDS };
 
 /* A bin is a family and a size. Outside SPLIT, a size can take the rows of any smaller one. */
 constexpr int SIZES = 8;
@@ -21,6 +35,11 @@ __host__ __device__ constexpr Family family_of(int bin) {
 }
 __host__ __device__ constexpr int size_of(int bin) {
     return bin % SIZES;
+}
+
+/* The size of the blocks that take the pieces. */
+__host__ __device__ constexpr int piece_block(SplitKind kind) {
+    return kind == SPLIT_TREE ? LARGEST_BLOCK : kind == SPLIT_GLOBAL ? GLOBAL_BLOCK : PIECE_BLOCK;
 }
 
 /* The sizes of the families that give a row to a thread or a group of lanes. */

@@ -99,7 +99,7 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS)
                           !(list.shares_columns && task.piece->first_piece != int(blockIdx.x));
 
     /* A row too long for shared memory is taken in windows of ranks. */
-    for (int first = 0; first < length; first += capacity) {
+    for (int first = 0, kept = 0; first < length; first += capacity) {
         int count = min(capacity, length - first);
         int64_t to = begin + first;
         if (known.sorted) {
@@ -129,10 +129,16 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS)
             __syncthreads();
             sums.add_products([&](const Bundle<S> &bundle) { return map.ranks_of(bundle); });
             __syncthreads();
-            if (selects)
-                return write_largest(args, sums, count, to, [&](int rank) {
-                    return known.sorted ? known.sorted[rank] : map.column_of(rank);
+            if (selects) {
+                kept = keep_largest(args, sums.totals(), count, begin, kept, [&](int rank) {
+                    return known.sorted ? known.sorted[first + rank] : map.column_of(rank);
                 });
+                if (first + count == length)
+                    return;
+                walk.unload();
+                __syncthreads();
+                continue;
+            }
             Value *values = static_cast<Value *>(args.c_values) + to;
             if (!IN_ORDER && list.shares_columns) {
                 for (int at = threadIdx.x; at < count; at += blockDim.x)

@@ -9,6 +9,14 @@ namespace rg {
 
 constexpr int NO_RANK = -1;
 
+template <class T>
+__device__ T value_from_lane(T value, int lane) {
+    if constexpr (is_complex<T>)
+        return {Warp::from_lane(value.real, lane), Warp::from_lane(value.imaginary, lane)};
+    else
+        return Warp::from_lane(value, lane);
+}
+
 struct Ranks {
     int of[BUNDLE]; /* NO_RANK for a term that is left out */
 };
@@ -43,11 +51,22 @@ class BlockSums {
     template <class RanksOf>
     __device__ void add_products(RanksOf ranks_of) {
         if constexpr (IN_ORDER) {
-            walk.in_order(ranks_of, [&](const Stretch &stretch, const Ranks &ranks) {
+            struct Prepared {
+                Ranks ranks;
+                unsigned alike[BUNDLE];
+            };
+            auto prepare = [&](const Stretch &stretch) {
+                Prepared prepared = {ranks_of(stretch)};
+#pragma unroll
+                for (int i = 0; i < BUNDLE && !walk.padded; i++)
+                    prepared.alike[i] = __match_any_sync(ALL_LANES, prepared.ranks.of[i]);
+                return prepared;
+            };
+            walk.in_order(prepare, [&](const Stretch &stretch, const Prepared &prepared) {
                 if (walk.padded)
-                    add_distinct(sums, stretch, ranks);
+                    add_distinct(sums, stretch, prepared.ranks);
                 else
-                    add_by_segment(stretch, ranks);
+                    add_in_order(stretch, prepared.ranks, prepared.alike);
             });
         } else {
             Value *own = sums + threadIdx.x / WARP * length;
@@ -69,7 +88,10 @@ class BlockSums {
         return sum;
     }
 
-    __device__ Value *first_copy() const {
+    /* Adds the copies into the first. Thread t does ranks t, t + blockDim.x and so on. */
+    __device__ Value *totals() const {
+        for (int at = threadIdx.x; copies > 1 && at < length; at += blockDim.x)
+            sums[at] = total(at);
         return sums;
     }
 
@@ -94,18 +116,27 @@ class BlockSums {
         __syncwarp();
     }
 
-    __device__ void add_by_segment(const Stretch &stretch, const Ranks &ranks) const {
+    /* For the products of several rows of B. The first lane with a sum adds all the step's terms
+     * of it, so a column that every row has waits for one addition a row and not for memory. */
+    __device__ void add_in_order(const Stretch &stretch, const Ranks &ranks,
+                                 const unsigned (&alike)[BUNDLE]) const {
 #pragma unroll
         for (int i = 0; i < BUNDLE; i++) {
+            bool leads = ranks.of[i] != NO_RANK && Warp::votes_before(alike[i]) == 0;
+            unsigned others = leads ? alike[i] & (alike[i] - 1) : 0;
             Value term = stretch.term(i);
-            int last = Warp::from_lane(stretch.segments[i], WARP - 1);
+            Value sum = leads ? S::add(sums[ranks.of[i]], term) : term;
 #pragma unroll 1
-            for (int segment = Warp::from_lane(stretch.segments[i], 0); segment <= last;
-                 segment++) {
-                if (ranks.of[i] != NO_RANK && stretch.segments[i] == segment)
-                    sums[ranks.of[i]] = S::add(sums[ranks.of[i]], term);
-                __syncwarp();
+            while (__any_sync(ALL_LANES, others != 0)) {
+#pragma unroll
+                for (int ahead = 0; ahead < BUNDLE; ahead++, others &= others - 1) {
+                    Value other = value_from_lane(term, __ffs(int(others)) - 1);
+                    sum = others != 0 ? S::add(sum, other) : sum;
+                }
             }
+            if (leads)
+                sums[ranks.of[i]] = sum;
+            __syncwarp();
         }
     }
 

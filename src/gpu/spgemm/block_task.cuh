@@ -20,11 +20,7 @@ struct TaskList {
 };
 
 /* Counting needs few registers, so it can have every thread that the multiprocessor holds. */
-#if __CUDA_ARCH__ == 700 || __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-constexpr int MOST_COUNTING_BLOCKS = 2;
-#else
-constexpr int MOST_COUNTING_BLOCKS = 1;
-#endif
+constexpr int MOST_COUNTING_BLOCKS = MOST_RESIDENT_THREADS / MAX_BLOCK_THREADS;
 
 struct BlockState {
     union {
@@ -83,39 +79,36 @@ struct Task {
 
     /* For one thread. */
     __device__ void record_length(const Args &args, uint32_t length) const {
-        if (!piece) {
-            if (args.lengths)
-                args.lengths[row] = length;
-            if (args.top_k > 0)
-                args.whole_lengths[row] = int32_t(length);
-            return;
-        }
+        if (!piece)
+            return rg::record_length(args, row, int(length));
         piece->length = length;
         if (args.lengths)
             atomicAdd(reinterpret_cast<unsigned long long *>(args.lengths + row), length);
     }
 
-    /* Whether C has room for the row's largest entries alone. */
+    /* Whether C has room for the row's best entries alone. */
     __device__ bool selects(const Args &args) const {
-        return args.top_k > 0 && !piece &&
+        return args.selection.k > 0 && !piece &&
                args.whole_lengths[row] > args.c_offsets[row + 1] - args.c_offsets[row];
     }
 
     __device__ int length(const Args &args) const {
-        if (args.top_k > 0 && !piece)
+        if (args.selection.k > 0 && !piece)
             return args.whole_lengths[row];
         return clipped ? int(piece->length) : int(args.c_offsets[row + 1] - args.c_offsets[row]);
     }
 
+    /* The entries of the row's earlier pieces. The whole warp calls it. */
+    __device__ uint32_t entries_before(const TaskList &list) const {
+        uint32_t before = 0;
+        for (int at = piece->first_piece + Warp::lane(); at < int(blockIdx.x); at += WARP)
+            before += list.pieces[at].length;
+        return Warp::sum(before);
+    }
+
     /* Where the task's entries go in C. The whole warp calls it. */
     __device__ int64_t c_begin(const Args &args, const TaskList &list) const {
-        uint32_t before = 0;
-        if (clipped) {
-            for (int at = piece->first_piece + Warp::lane(); at < int(blockIdx.x); at += WARP)
-                before += list.pieces[at].length;
-            before = Warp::sum(before);
-        }
-        return args.c_offsets[row] + before;
+        return args.c_offsets[row] + (clipped ? entries_before(list) : 0);
     }
 };
 

@@ -10,6 +10,7 @@ namespace rg {
 /* The mean length of B's rows from which padding them beats searching for each term's row. */
 constexpr uint32_t LEAST_TO_PAD_FOR_BITMAP = 32;
 constexpr uint32_t LEAST_TO_PAD_FOR_TREE = 96;
+constexpr uint32_t NEVER_PAD = UINT32_MAX;
 
 /* Takes A's row in chunks of one entry a thread, and numbers each chunk's products. A warp takes a
  * stretch of them at a time. Where B's rows are long, each is padded to whole stretches, so that no
@@ -39,7 +40,24 @@ class BlockWalk {
     __device__ void clip(Span columns) {
         span = columns;
         clipped = true;
-        loaded_chunk = -1;
+        unload();
+    }
+
+    /* For when the walk's shared memory has been put to another use. */
+    __device__ void unload() { loaded_chunk = -1; }
+
+    /* The warp's stretch in one turn of a packed walk of one chunk. The first turn has barriers. */
+    __device__ Stretch stretch(int turn) {
+        if (turn == 0)
+            load_chunk(0);
+        uint32_t base = (turn * block_warps() + warp()) * STRETCH;
+        if (base < total)
+            return load_packed<S::has_values>(base);
+        Stretch empty = {};
+#pragma unroll
+        for (int i = 0; i < BUNDLE; i++)
+            empty.columns[i] = NO_COLUMN;
+        return empty;
     }
 
     /* The first `warps` warps call visit(stretch), in no fixed order. */
@@ -61,6 +79,15 @@ class BlockWalk {
     template <class Visit>
     __device__ void each_column(Visit visit) {
         in_any_order<false>(block_warps(), visit);
+    }
+
+    /* For a walk that is never padded, in less code. */
+    template <class Visit>
+    __device__ void each_packed(Visit visit) {
+        each_chunk([&] {
+            for (uint32_t base = warp() * STRETCH; base < total; base += block_warps() * STRETCH)
+                visit(load_packed<S::has_values>(base));
+        });
     }
 
     /* Warps call prepare(stretch) at once, then commit(stretch, prepared) in the order of A's row,

@@ -42,9 +42,9 @@ struct Entry {
         if (exists) {
             int32_t b_row = args.a_columns[at];
             scale = S::load(args.a_values, at);
-            int64_t start = args.b_offsets[b_row];
-            columns += start;
-            length = int(args.b_offsets[b_row + 1] - start);
+            RowOfB row = row_of_b(args, b_row);
+            columns += row.start;
+            length = row.length;
         }
     }
 

@@ -18,6 +18,10 @@ constexpr uint32_t MOST_WORK_FOR_A_SMALL_GROUP = 256;
 constexpr uint32_t PRODUCTS_A_UNITED_WORD = 256;
 constexpr uint32_t MOST_ENTRY_PIECES = 1024;
 constexpr uint32_t LEAST_PRODUCTS_AN_ENTRY_PIECE = 1024;
+constexpr uint32_t MOST_GLOBAL_PIECES = 4096;
+constexpr uint32_t GLOBAL_WORDS_A_PRODUCT = 8;
+constexpr int MOST_FOR_FILL_HASH = fill_hash_entries(GROUP_SIZES - 1);
+constexpr int NO_SIZE = -1;
 constexpr uint32_t MOST_PRODUCTS_FOR_COUNT_HASH = count_hash_slots(GROUP_SIZES - 1) / 2;
 constexpr uint32_t MOST_OVERLAPPING_FOR_COUNT_HASH = count_hash_slots(GROUP_SIZES - 1) * 15 / 16;
 
@@ -26,7 +30,10 @@ struct RowShape {
     uint32_t products; /* saturates */
     int32_t width;     /* of a column range that holds the row */
     int most_length;   /* of the row of C */
+    int mask_length;   /* INT32_MAX unless the row is within a mask */
     bool masked;
+    int kept;         /* how many entries top-k leaves it, if it may be cut; else 0 */
+    bool stays_whole; /* an earlier count may have cut it, as no piece can be */
 
     __device__ uint32_t work() const { return max(products, uint32_t(entries)); }
 };
@@ -46,29 +53,66 @@ __device__ inline bool suits_bitmap(const RowShape &row) {
     return uint32_t(words_for(row.width) / 2) <= row.products;
 }
 
+__device__ inline bool fits_bitmap(const Geometry &geometry, const RowShape &row) {
+    return suits_bitmap(row) && words_for(row.width) <= geometry.most_words(LARGEST_BLOCK);
+}
+
+/* The mask's row can be the hash table, so no number of products overflows it. */
+__device__ inline bool suits_mask_table(const RowShape &row) {
+    return row.mask_length <= MOST_FOR_FILL_HASH && uint32_t(row.mask_length) / 2 <= row.products;
+}
+
+/* The block whose threads can hold all the row's terms, or NO_SIZE. */
+__device__ inline int holding_size(const Geometry &geometry, const RowShape &row) {
+    int size = max(size_for(max(row.products / HELD_TERMS + (row.products % HELD_TERMS > 0),
+                                uint32_t(row.entries)),
+                            WARP),
+                   SMALLEST_SELECTING_BLOCK);
+    return size <= LARGEST_BLOCK &&
+                   Geometry::rank_bytes(size, geometry.value_bytes) <= geometry.block_bytes(size)
+               ? size
+               : NO_SIZE;
+}
+
+/* The same for a row too wide for a bitmap, if few terms share a column. Those that do are added
+ * in no fixed order. */
+__device__ inline int rank_size(const Geometry &geometry, const RowShape &row, int length) {
+    constexpr uint32_t most_terms_an_entry = 4;
+    uint32_t most_products = uint32_t(length) * (geometry.in_order ? 1 : most_terms_an_entry);
+    return row.products <= most_products && !fits_bitmap(geometry, row)
+               ? holding_size(geometry, row)
+               : NO_SIZE;
+}
+
 struct Split {
     SplitKind kind;
     int pieces; /* 1 for a row that stays whole */
 };
 
+__device__ inline uint32_t piece_products(const Geometry &geometry) {
+    return block_threads(PIECE_BLOCK) * geometry.products_a_thread;
+}
+
 /* Cuts a long row so that each piece fits in shared memory, and so that no block is left with much
  * of the work. */
-__device__ inline Split choose_split(const Geometry &geometry, const RowShape &row) {
+__device__ inline Split split_in_shared_memory(const Geometry &geometry, const RowShape &row) {
+    if (row.stays_whole || holding_size(geometry, row) != NO_SIZE)
+        return {SPLIT_TREE, 1};
     if (!suits_bitmap(row)) {
-        if (int(row.products) <= geometry.tree_shape(LARGEST_BLOCK, row.width, true).capacity)
+        int capacity = geometry.tree_shape(LARGEST_BLOCK, row.width, true).capacity;
+        if (row.most_length <= capacity)
             return {SPLIT_TREE, 1};
-        int capacity = geometry.tree_shape(PIECE_BLOCK, row.width, true).capacity;
-        return {SPLIT_TREE, max(2, divide_up(int(row.products), capacity * 3 / 4))};
+        return {SPLIT_TREE, divide_up(int(row.products), capacity * 3 / 4)};
     }
     int words = words_for(row.width);
     int piece_words = geometry.most_words(PIECE_BLOCK);
-    uint32_t piece_products = block_threads(PIECE_BLOCK) * geometry.products_a_thread;
-    bool unbalanced = row.work() / 4 >= piece_products;
+    uint32_t even_pieces = row.work() / piece_products(geometry);
+    bool unbalanced = even_pieces >= 4;
 
     /* A short result from many entries of A: sharing out the entries needs no searches, but it
      * fixes no order, and it needs a bitmap in global memory. */
     uint32_t entry_pieces =
-        min(min(row.work() / piece_products, MOST_ENTRY_PIECES),
+        min(min(even_pieces, MOST_ENTRY_PIECES),
             min(row.products / LEAST_PRODUCTS_AN_ENTRY_PIECE, uint32_t(row.entries)));
     if (unbalanced && !geometry.in_order && entry_pieces > 1 && words <= piece_words &&
         uint32_t(words) <= row.products / PRODUCTS_A_UNITED_WORD &&
@@ -78,8 +122,8 @@ __device__ inline Split choose_split(const Geometry &geometry, const RowShape &r
     /* Every range of columns searches every row of B, which only long rows of B repay. */
     constexpr uint32_t products_a_search = 256;
     constexpr int most_windows = 4;
-    int for_balance = int(min(row.products / piece_products,
-                              row.products / uint32_t(row.entries) / products_a_search));
+    int for_balance =
+        int(min(even_pieces, row.products / uint32_t(row.entries) / products_a_search));
     if ((!unbalanced || for_balance < 2) && words <= geometry.most_words(LARGEST_BLOCK) &&
         row.most_length / most_windows <= geometry.bitmap_capacity(LARGEST_BLOCK, words))
         return {SPLIT_BITMAP, 1};
@@ -87,13 +131,45 @@ __device__ inline Split choose_split(const Geometry &geometry, const RowShape &r
     return {SPLIT_BITMAP, max(max(for_balance, for_values), divide_up(words, piece_words))};
 }
 
+/* Pieces that share out the entries of A, and the words of a bitmap in global memory. */
+__device__ inline Split split_globally(const Geometry &geometry, const RowShape &row) {
+    uint32_t each = block_threads(GLOBAL_BLOCK) * min(geometry.products_a_thread / 2, 64);
+    uint32_t work = max(row.work(), uint32_t(words_for(row.width)));
+    return {SPLIT_GLOBAL, int(min(work / each + 1, MOST_GLOBAL_PIECES))};
+}
+
+__device__ inline int pieces_of(const Geometry &geometry, const RowShape &row, SplitKind kind) {
+    return kind == SPLIT_GLOBAL ? split_globally(geometry, row).pieces
+                                : split_in_shared_memory(geometry, row).pieces;
+}
+
+/* Global memory is slower for each term, but its cost follows neither pieces times entries nor
+ * windows times products, and any number of blocks can share the row. */
+__device__ inline bool prefers_global(const Geometry &geometry, const RowShape &row, Split split) {
+    constexpr uint32_t short_b_row = 64;
+    int words = words_for(row.width);
+    if (row.entries < block_threads(GLOBAL_BLOCK) || geometry.in_order || row.stays_whole ||
+        split.kind == SPLIT_ENTRIES || uint32_t(words) / GLOBAL_WORDS_A_PRODUCT > row.work())
+        return false;
+    uint32_t b_row = row.products / uint32_t(row.entries);
+    /* A search costs about as much as two products there, or as eight words. */
+    uint64_t searches = uint64_t(split.pieces) * row.entries;
+    if (split.pieces > 1 && searches > row.work() / 2 + uint32_t(words) / 8)
+        return true;
+    uint32_t even_pieces = row.work() / piece_products(geometry) / uint32_t(split.pieces);
+    bool in_windows = split.pieces == 1 && fits_bitmap(geometry, row) &&
+                      row.most_length / 2 > geometry.bitmap_capacity(LARGEST_BLOCK, words);
+    return b_row < short_b_row ? even_pieces >= (in_windows ? 1 : 4) : even_pieces >= 32;
+}
+
 /* The pieces of a split row average at least this many scalar products. The smallest are those of
  * a tree with the widest top and the most levels, and rounding up may halve them. */
 inline int least_products_a_piece(const Geometry &geometry) {
-    int levels = geometry.tree_shape(PIECE_BLOCK, INT32_MAX, true).levels;
+    int levels = geometry.tree_shape(LARGEST_BLOCK, INT32_MAX, true).levels;
     int capacity =
-        geometry.tree_capacity(PIECE_BLOCK, levels, geometry.most_words(PIECE_BLOCK), true);
-    return min(capacity / 2, int(LEAST_PRODUCTS_AN_ENTRY_PIECE));
+        geometry.tree_capacity(LARGEST_BLOCK, levels, geometry.most_words(LARGEST_BLOCK), true);
+    return min(min(capacity / 2, geometry.most_words(PIECE_BLOCK) / 4),
+               int(LEAST_PRODUCTS_AN_ENTRY_PIECE));
 }
 
 /* A counting bitmap needs no values, so twice as many of its blocks share a multiprocessor. */
@@ -101,13 +177,34 @@ __host__ __device__ inline int count_bitmap_bytes(const Geometry &geometry, int 
     return geometry.block_bytes(size - 1);
 }
 
-__device__ inline int count_bin_of_long_row(const Geometry &geometry, const RowShape &row) {
-    bool bitmap = suits_bitmap(row);
-    Split split = choose_split(geometry, row);
+/* Under top-k, one block can take a row of any length in ranges of columns, and store only its best
+ * entries. A row of B with that many shows that there are enough, so nothing is counted. */
+__device__ inline bool suits_ranges(const Geometry &geometry, const RowShape &row) {
+    constexpr uint32_t products_a_search = 16;
+    if (row.kept == 0 || row.masked || geometry.in_order || !suits_bitmap(row) ||
+        (row.work() > geometry.fair_work && !row.stays_whole))
+        return false;
+    int words = words_for(row.width), most_words = geometry.most_words(LARGEST_BLOCK);
+    int capacity = geometry.bitmap_capacity(LARGEST_BLOCK, min(words, most_words));
+    uint32_t ranges = max(divide_up(words, most_words), row.most_length / capacity);
+    return ranges > 1 && holding_size(geometry, row) == NO_SIZE &&
+           row.products / uint32_t(row.entries) >=
+               max(uint32_t(row.kept), products_a_search * ranges);
+}
+
+/* reserve_global() says whether there is room for the row's bitmap in global memory. */
+template <class Reserve>
+__device__ int count_bin_of_long_row(const Geometry &geometry, const RowShape &row,
+                                     Reserve reserve_global) {
+    if (suits_ranges(geometry, row))
+        return bin_of(RANGES);
+    Split split = split_in_shared_memory(geometry, row);
+    if (prefers_global(geometry, row, split) && reserve_global())
+        return bin_of(SPLIT, SPLIT_GLOBAL);
     if (split.pieces > 1)
         return bin_of(SPLIT, split.kind);
     int size = block_size_for_work(geometry, row);
-    if (bitmap) {
+    if (fits_bitmap(geometry, row)) {
         int bytes = (words_for(row.width) + 3) * (row.masked && !geometry.within_mask ? 8 : 4);
         size = max(size, 1); /* a multiprocessor holds too few blocks of one warp */
         while (size < LARGEST_BLOCK && Geometry::free_bytes(count_bitmap_bytes(geometry, size),
@@ -115,6 +212,8 @@ __device__ inline int count_bin_of_long_row(const Geometry &geometry, const RowS
             size++;
         return bin_of(BITMAP, size);
     }
+    if (int holding = holding_size(geometry, row); holding != NO_SIZE)
+        return bin_of(RANK, holding);
     size = max(size, SMALLEST_TREE_BLOCK);
     while (size < LARGEST_BLOCK &&
            geometry.tree_shape(size, row.width, false).capacity < row.most_length)
@@ -124,7 +223,9 @@ __device__ inline int count_bin_of_long_row(const Geometry &geometry, const RowS
 
 /* A regular row takes nearly the same rows of B as its neighbour, as on a mesh. Threads that own
  * such rows share cache lines, and many of the products fall on the same column. */
-__device__ inline int count_bin(const Geometry &geometry, const RowShape &row, bool regular) {
+template <class Reserve>
+__device__ int count_bin(const Geometry &geometry, const RowShape &row, bool regular,
+                         Reserve reserve_global) {
     if (row.products == 0 || row.most_length == 0)
         return bin_of(NONE);
     if (row.entries <= merge_ways(MERGE_SIZES - 1) &&
@@ -135,12 +236,18 @@ __device__ inline int count_bin(const Geometry &geometry, const RowShape &row, b
     /* Many short rows of B are likely to overlap, so their table may risk being nearly full. */
     uint32_t most_products =
         row.entries > WARP ? MOST_OVERLAPPING_FOR_COUNT_HASH : MOST_PRODUCTS_FOR_COUNT_HASH;
-    bool for_a_warp = row.products <= most_products && row.work() <= most_work_for_a_warp(geometry);
+    bool by_mask = suits_mask_table(row);
+    bool for_a_warp =
+        (by_mask || row.products <= most_products) && row.work() <= most_work_for_a_warp(geometry);
+    /* With one term for each entry of A, a block would spend its time between barriers. */
     bool dense = row.products > MOST_WORK_FOR_A_SMALL_GROUP &&
+                 row.products / 2 >= uint32_t(row.entries) &&
                  uint32_t(words_for(row.width)) <= row.products;
     if (!for_a_warp || dense)
-        return count_bin_of_long_row(geometry, row);
-    uint32_t slots = regular ? row.most_length * 5 / 4 + 1 : row.most_length * 2;
+        return count_bin_of_long_row(geometry, row, reserve_global);
+    uint32_t slots = by_mask   ? row.mask_length * 4
+                     : regular ? row.most_length * 5 / 4 + 1
+                               : row.most_length * 2;
     int least_size = row.work() <= MOST_WORK_FOR_A_SMALL_GROUP ? 0 : 2;
     return bin_of(HASH,
                   min(max(size_for(slots, count_hash_slots(0)), least_size), GROUP_SIZES - 1));
@@ -148,9 +255,11 @@ __device__ inline int count_bin(const Geometry &geometry, const RowShape &row, b
 
 __device__ inline int fill_bin_of_long_row(const Geometry &geometry, const RowShape &row,
                                            int length) {
+    if (int holding = rank_size(geometry, row, length); holding != NO_SIZE)
+        return bin_of(RANK, holding);
     int size = block_size_for_work(geometry, row);
     int words = words_for(row.width);
-    if (suits_bitmap(row) && words <= geometry.most_words(LARGEST_BLOCK)) {
+    if (fits_bitmap(geometry, row)) {
         while (size < LARGEST_BLOCK && geometry.bitmap_capacity(size, words) < length)
             size++;
         return bin_of(BITMAP, size);
@@ -170,15 +279,13 @@ __device__ inline bool fills_by_bitmap(const Geometry &geometry, const RowShape 
 }
 
 /* `length` is the number of entries that counting found. */
-__device__ inline int fill_bin(const Geometry &geometry, const RowShape &row, int counted_in,
-                               int length) {
-    Family counted_by = family_of(counted_in);
-    if (counted_by == SPLIT)
-        return counted_in;
+__device__ inline int fill_bin(const Geometry &geometry, const RowShape &row, int length,
+                               Family counted_by) {
     if (length == 0)
         return bin_of(NONE);
-    if (counted_by == COPY || counted_by == MERGE)
-        return counted_in;
+    int least_size = row.work() <= MOST_WORK_FOR_A_SMALL_GROUP ? 0 : 1;
+    if (counted_by == HASH && suits_mask_table(row))
+        return bin_of(HASH, max(size_for(row.mask_length, fill_hash_entries(0)), least_size));
 
     /* A sort key holds a column above the term's position. */
     constexpr uint32_t most_sorted = sort_products(GROUP_SIZES - 1);
@@ -189,10 +296,8 @@ __device__ inline int fill_bin(const Geometry &geometry, const RowShape &row, in
 
     bool dense = counted_by == BITMAP ? fills_by_bitmap(geometry, row, length)
                                       : length > fill_hash_entries(3) && suits_bitmap(row);
-    if (dense || length > fill_hash_entries(GROUP_SIZES - 1) ||
-        row.work() > most_work_for_a_warp(geometry))
+    if (dense || length > MOST_FOR_FILL_HASH || row.work() > most_work_for_a_warp(geometry))
         return fill_bin_of_long_row(geometry, row, length);
-    int least_size = row.work() <= MOST_WORK_FOR_A_SMALL_GROUP ? 0 : 1;
     return bin_of(HASH, max(size_for(length, fill_hash_entries(0)), least_size));
 }
 

@@ -1,9 +1,11 @@
 /* Launches the counting kernel of a bin. */
 #include "gpu/spgemm/bitmap.cuh"
 #include "gpu/spgemm/dispatch.cuh"
+#include "gpu/spgemm/global_map.cuh"
 #include "gpu/spgemm/hash.cuh"
 #include "gpu/spgemm/launches.cuh"
 #include "gpu/spgemm/merge.cuh"
+#include "gpu/spgemm/rank.cuh"
 #include "gpu/spgemm/semiring.cuh"
 #include "gpu/spgemm/tree.cuh"
 #include "gpu/spgemm/within_mask.cuh"
@@ -21,6 +23,11 @@ rg_status count_rows(const Args &args, int bin, RowList rows, cudaStream_t strea
             return launch_count_by_hash<size.value, Pattern>(args, rows, stream);
         });
     TaskList tasks = tasks_of(args, bin, rows);
+    if (family_of(bin) == RANK)
+        return launch(count_by_rank<Pattern>, tasks.grid(Geometry::rank_bytes(tasks.size, 0)),
+                      stream, args, tasks);
+    if (bin == bin_of(SPLIT, SPLIT_GLOBAL))
+        return launch_count_globally<Pattern>(args, tasks, stream);
     Grid whole = tasks.grid(args.geometry.block_bytes(tasks.size));
     if (!uses_bitmap(bin))
         return launch(count_by_tree<Pattern>, whole, stream, args, tasks);

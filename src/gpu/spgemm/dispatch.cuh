@@ -24,8 +24,9 @@ inline bool uses_bitmap(int bin) {
 
 inline TaskList tasks_of(const Args &args, int bin, RowList rows) {
     if (family_of(bin) != SPLIT)
-        return {rows, nullptr, size_of(bin), false};
-    return {rows, args.pieces[size_of(bin)], PIECE_BLOCK, size_of(bin) == SPLIT_ENTRIES};
+        return {rows, nullptr, family_of(bin) == RANGES ? LARGEST_BLOCK : size_of(bin), false};
+    auto kind = SplitKind(size_of(bin));
+    return {rows, args.pieces[kind], piece_block(kind), kind >= SPLIT_ENTRIES};
 }
 
 } // namespace rg

@@ -12,13 +12,25 @@ constexpr int LARGEST_BLOCK = BLOCK_SIZES - 1;
 constexpr int SMALLEST_TREE_BLOCK = 2;
 constexpr int SMALLEST_SELECTING_BLOCK = 1;
 constexpr int PIECE_BLOCK = 4;
+constexpr int GLOBAL_BLOCK = 3;
 constexpr int MAX_BLOCK_THREADS = WARP << LARGEST_BLOCK;
+
+#if __CUDA_ARCH__ == 700 || __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+constexpr int MOST_RESIDENT_THREADS = 2048; /* on a multiprocessor */
+#else
+constexpr int MOST_RESIDENT_THREADS = 1024; /* or some more */
+#endif
 
 constexpr int WORD_BITS = 32;
 constexpr int LEVEL_SHIFT = 5;
 constexpr int RANKED_WORD_BYTES = 8; /* the bits, and how many are set in earlier words */
 constexpr int BLOCK_STATE_BYTES = 288;
 constexpr int MOST_RANKED = UINT16_MAX; /* column_map.cuh keeps ranks in 16 bits */
+
+/* rank.cuh: what a block has for each of its threads. */
+constexpr int HELD_TERMS = 8;
+constexpr int LEVEL_WORDS = 16;
+constexpr int LEVEL_WORD_BYTES = 6;
 
 __host__ __device__ constexpr int block_threads(int size) {
     return WARP << size;
@@ -42,6 +54,8 @@ struct Geometry {
     int products_a_thread; /* fewer in a small multiply, where latency is what counts */
     bool in_order;         /* --reproducible */
     bool within_mask;      /* there is a mask, and it is not complemented */
+    uint32_t fair_work;    /* for one block, if the multiply is to keep the device busy */
+    uint32_t global_words; /* the room for split rows' bitmaps in global memory */
 
     __host__ __device__ int block_bytes(int size) const {
         constexpr int reserved_by_cuda = 1024;
@@ -68,6 +82,13 @@ struct Geometry {
     __host__ __device__ int bitmap_capacity(int size, int words) const {
         int left = fill_bytes(size) - RANKED_WORD_BYTES * ((words + 1) & ~1);
         return min(left / max(value_bytes, 4), MOST_RANKED);
+    }
+
+    /* The levels give their space to the entries once the terms are ranked. */
+    __host__ __device__ static int rank_bytes(int size, int value_bytes) {
+        int threads = block_threads(size);
+        return threads * max(LEVEL_WORDS * LEVEL_WORD_BYTES, HELD_TERMS * (4 + value_bytes)) -
+               free_bytes(0, threads, value_bytes);
     }
 
     __host__ __device__ int tree_capacity(int size, int levels, int top_words, bool filling) const {

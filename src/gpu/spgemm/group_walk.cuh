@@ -2,7 +2,7 @@
 #ifndef RG_GPU_SPGEMM_GROUP_WALK_CUH
 #define RG_GPU_SPGEMM_GROUP_WALK_CUH
 
-#include "gpu/launch.cuh"
+#include "gpu/spgemm/best.cuh"
 #include "gpu/spgemm/bundle.cuh"
 
 namespace rg {
@@ -91,6 +91,8 @@ struct GroupWalk {
     }
 };
 
+constexpr int GROUP_THREADS = 4 * WARP;
+
 /* This group's share of the block's shared memory. */
 template <class State, int LANES>
 __device__ State &group_state() {
@@ -99,11 +101,63 @@ __device__ State &group_state() {
 
 /* Small blocks when a warp needs much shared memory, so that little of it goes unused. */
 template <class State, int LANES>
-Grid group_grid(RowList list) {
-    constexpr int threads = sizeof(State) * (WARP / LANES) > 8192 ? 2 * WARP : 4 * WARP;
+Grid group_grid(RowList list, size_t outbox_bytes = 0) {
+    constexpr int threads =
+        sizeof(State) * (WARP / LANES) > 8192 ? GROUP_THREADS / 2 : GROUP_THREADS;
     constexpr int groups = threads / LANES;
-    return {divide_up<int64_t>(list.count, groups), threads, groups * sizeof(State)};
+    return {divide_up<int64_t>(list.count, groups), threads,
+            groups * (sizeof(State) + outbox_bytes)};
 }
+
+/* Where a group writes its row, of up to CAPACITY entries: in C, or if only the best are kept, in
+ * an outbox that follows the groups' states. */
+template <class State, int CAPACITY, class S>
+struct GroupOutput {
+    using Value = typename S::Value;
+    static constexpr int LANES = State::LANES;
+    static constexpr int OUTBOX_BYTES = Entries<Value>::bytes(CAPACITY);
+    int64_t to;
+    int length;
+    bool cut;
+
+    static Grid grid(const Args &args, RowList list) {
+        return group_grid<State, LANES>(list, args.selection.k > 0 ? OUTBOX_BYTES : 0);
+    }
+
+    __device__ GroupOutput(const Args &args, const OwnedRow &owned)
+        : to(args.c_offsets[owned.row]) {
+        int room = owned.exists ? int(args.c_offsets[owned.row + 1] - to) : 0;
+        length = S::has_values && args.selection.k > 0 && owned.exists
+                     ? args.whole_lengths[owned.row]
+                     : room;
+        cut = length > room;
+    }
+
+    __device__ Entries<Value> entries(const Args &args) const {
+        return cut ? outbox(threadIdx.x / LANES) : entries_of_c<Value>(args, to);
+    }
+
+    /* The whole warp calls it. */
+    __device__ void finish(const Args &args) const {
+        if constexpr (S::has_values) {
+            if (args.selection.k == 0)
+                return;
+            unsigned leaders = Warp::ballot(cut && Group<LANES>::lane() == 0);
+            for (; leaders != 0; leaders &= leaders - 1) {
+                int leader = __ffs(int(leaders)) - 1;
+                write_best(args.selection, outbox((threadIdx.x - Warp::lane() + leader) / LANES),
+                           Warp::from_lane(length, leader),
+                           entries_of_c<Value>(args, Warp::from_lane(to, leader)));
+            }
+        }
+    }
+
+  private:
+    static __device__ Entries<Value> outbox(int group) {
+        return Entries<Value>::in(
+            dynamic_shared() + blockDim.x / LANES * sizeof(State) + group * OUTBOX_BYTES, CAPACITY);
+    }
+};
 
 } // namespace rg
 

@@ -8,7 +8,11 @@
 
 namespace rg {
 
-/* Always has a free slot. Probes take growing steps, which visit every slot. */
+/* Marks a column of the mask that no product has reached yet. */
+constexpr int32_t UNSEEN = INT32_MIN;
+
+/* Always has a free slot. A column's probes are an odd stride apart, so they visit every slot. The
+ * stride follows the column, so columns that a grid's spacing sends to one home part at once. */
 template <int LANES, int SLOTS>
 struct ColumnTable {
     alignas(16) int32_t columns[SLOTS];
@@ -22,19 +26,25 @@ struct ColumnTable {
 
     static __device__ uint32_t home(int32_t column) {
         constexpr uint32_t golden_ratio = 0x9e3779b1U;
-        return uint32_t(column) * golden_ratio / (UINT32_MAX / SLOTS + 1);
+        return uint32_t(column & ~UNSEEN) * golden_ratio / (UINT32_MAX / SLOTS + 1);
     }
 
-    /* Finds or makes each column's slot, and returns how many it made. If all are PRESENT, plain
-     * loads do. The whole warp calls it, so that the loop does not diverge. */
-    template <bool PRESENT>
-    __device__ int probe(const int32_t (&wanted)[BUNDLE], uint32_t (&slots)[BUNDLE]) {
-        int32_t found[BUNDLE] = {};
+    static __device__ uint32_t after(uint32_t slot, int32_t column) {
+        return (slot + 2 * uint32_t(column) + 1) % SLOTS;
+    }
+
+    /* Goes to each column's slot or to a free one, which it takes if it INSERTS, and gives what it
+     * found there. The whole warp calls it, so that the loop does not diverge. */
+    template <bool INSERTS>
+    __device__ void probe(const int32_t (&wanted)[BUNDLE], uint32_t (&slots)[BUNDLE],
+                          int32_t (&found)[BUNDLE]) {
         auto look = [&](int i) {
-            return PRESENT ? columns[slots[i]]
-                           : atomicCAS(&columns[slots[i]], NO_COLUMN, wanted[i]);
+            return INSERTS ? atomicCAS(&columns[slots[i]], NO_COLUMN, wanted[i])
+                           : columns[slots[i]];
         };
-        auto collided = [&](int i) { return found[i] != NO_COLUMN && found[i] != wanted[i]; };
+        auto collided = [&](int i) {
+            return found[i] != NO_COLUMN && (INSERTS ? found[i] : found[i] & ~UNSEEN) != wanted[i];
+        };
 #pragma unroll
         for (int i = 0; i < BUNDLE; i++) {
             slots[i] = home(wanted[i]);
@@ -42,17 +52,21 @@ struct ColumnTable {
         }
         static_assert(BUNDLE == 4);
 #pragma unroll 1
-        for (uint32_t stride = 1;
-             __any_sync(ALL_LANES, collided(0) | collided(1) | collided(2) | collided(3));
-             stride++) {
+        while (__any_sync(ALL_LANES, collided(0) | collided(1) | collided(2) | collided(3))) {
 #pragma unroll
             for (int i = 0; i < BUNDLE; i++) {
                 if (collided(i)) {
-                    slots[i] = (slots[i] + stride) % SLOTS;
+                    slots[i] = after(slots[i], wanted[i]);
                     found[i] = look(i);
                 }
             }
         }
+    }
+
+    /* Returns how many of the columns were new. */
+    __device__ int insert(const int32_t (&wanted)[BUNDLE], uint32_t (&slots)[BUNDLE]) {
+        int32_t found[BUNDLE];
+        probe<true>(wanted, slots, found);
         int made = 0;
 #pragma unroll
         for (int i = 0; i < BUNDLE; i++)
@@ -60,7 +74,21 @@ struct ColumnTable {
         return made;
     }
 
-    __device__ void insert_list(const int32_t *list, int length) {
+    /* Drops the columns that the table lacks. Returns how many of the others were UNSEEN. */
+    __device__ int look_up(int32_t (&wanted)[BUNDLE], uint32_t (&slots)[BUNDLE]) {
+        int32_t found[BUNDLE];
+        probe<false>(wanted, slots, found);
+        int unseen = 0;
+#pragma unroll
+        for (int i = 0; i < BUNDLE; i++) {
+            wanted[i] = found[i] == NO_COLUMN ? NO_COLUMN : wanted[i];
+            if (found[i] < NO_COLUMN)
+                unseen += atomicAnd(&columns[slots[i]], ~UNSEEN) < 0 ? 1 : 0;
+        }
+        return unseen;
+    }
+
+    __device__ void insert_list(const int32_t *list, int length, int32_t mark) {
         __syncwarp();
         for (int first = 0; Group<LANES>::holds_in_any(first < length); first += BUNDLE * LANES) {
             int32_t wanted[BUNDLE];
@@ -68,16 +96,16 @@ struct ColumnTable {
 #pragma unroll
             for (int i = 0; i < BUNDLE; i++) {
                 int at = first + i * LANES + Group<LANES>::lane();
-                wanted[i] = at < length ? list[at] : NO_COLUMN;
+                wanted[i] = at < length ? list[at] | mark : NO_COLUMN;
             }
-            probe<false>(wanted, slots);
+            insert(wanted, slots);
         }
     }
 
     __device__ uint32_t find(int32_t column) const {
         uint32_t slot = home(column);
-        for (uint32_t stride = 1; columns[slot] != column; stride++)
-            slot = (slot + stride) % SLOTS;
+        while ((columns[slot] & ~UNSEEN) != column)
+            slot = after(slot, column);
         return slot;
     }
 
@@ -104,6 +132,11 @@ struct ColumnTable {
     }
 };
 
+/* Whether each of the warp's tables can start as its row of the mask, and take no other column. */
+__device__ inline bool mask_is_table(const Args &args, const MaskRow &mask, int capacity) {
+    return args.geometry.within_mask && __all_sync(ALL_LANES, mask.length <= capacity);
+}
+
 template <int SIZE, class S>
 struct CountHashState {
     static constexpr int LANES = count_hash_lanes(SIZE);
@@ -117,16 +150,24 @@ __global__ void count_by_hash(const Args args, RowList list) {
     using Lanes = Group<State::LANES>;
     State &state = group_state<State, State::LANES>();
     OwnedRow owned(args, list, State::LANES);
-    int inserted = 0;
+    MaskRow mask(args, owned.row, owned.exists);
+    bool by_mask = mask_is_table(args, mask, count_hash_slots(SIZE) / 2);
+    int met = 0;
     state.table.clear();
+    if (by_mask)
+        state.table.insert_list(mask.columns, mask.length, UNSEEN);
     state.walk.run(args, owned, [&](Steps<S> &steps) {
-        steps.apply_mask(args, owned.row);
         uint32_t slots[BUNDLE];
-        inserted += state.table.template probe<false>(steps.columns, slots);
+        if (by_mask) {
+            met += state.table.look_up(steps.columns, slots);
+        } else {
+            steps.apply_mask(args, owned.row);
+            met += state.table.insert(steps.columns, slots);
+        }
     });
-    int length = Lanes::sum(inserted);
+    int length = Lanes::sum(met);
     if (owned.exists && Lanes::lane() == 0)
-        args.lengths[owned.row] = length;
+        record_length(args, owned.row, length);
 }
 
 template <int SIZE, class S>
@@ -145,17 +186,66 @@ struct FillHashState {
 };
 
 template <int SIZE, class S>
-__global__ void fill_by_hash(const Args args, RowList list) {
+using HashOutput = GroupOutput<FillHashState<SIZE, S>, fill_hash_entries(SIZE), S>;
+
+/* Adds one step's terms in their order. The rows of B take turns, unless they are so many that it
+ * is quicker to find the terms that share a sum. */
+template <int LANES, class S>
+__device__ void add_in_turns(typename S::Value *sums, uint32_t slot, typename S::Value term,
+                             int own_turn, int turns) {
+    constexpr int most_turns = 12;
+    if (LANES == WARP && turns > most_turns) {
+        unsigned alike = __match_any_sync(ALL_LANES, own_turn < 0 ? UINT32_MAX : slot);
+        own_turn = own_turn < 0 ? own_turn : Warp::votes_before(alike);
+        turns = int(Warp::largest(unsigned(own_turn + 1)));
+    }
+    int turn = 0;
+    do {
+#pragma unroll
+        for (int pair = 0; pair < 2; pair++, turn++) {
+            if (turn == own_turn)
+                sums[slot] = S::add(sums[slot], term);
+            __syncwarp();
+        }
+    } while (Group<LANES>::holds_in_any(turn < turns));
+}
+
+/* Writes those of the ascending columns that products have reached. */
+template <class S, class State>
+__device__ void write_seen(const State &state, const MaskRow &mask,
+                           Entries<typename S::Value> entries) {
+    using Lanes = Group<State::LANES>;
+    for (int at = Lanes::lane(), written = 0; Lanes::holds_in_any(at - Lanes::lane() < mask.length);
+         at += State::LANES) {
+        uint32_t slot = at < mask.length ? state.table.find(mask.columns[at]) : 0;
+        bool seen = at < mask.length && state.table.columns[slot] >= 0;
+        unsigned votes = Lanes::ballot(seen);
+        if (seen)
+            entries.put(written + Lanes::votes_before(votes), mask.columns[at],
+                        state.sums[S::has_values ? slot : 0]);
+        written += __popc(votes);
+    }
+}
+
+template <int SIZE, class S>
+__global__ void __launch_bounds__(GROUP_THREADS,
+                                  blocks_for_registers<S>(GROUP_THREADS, SIZE < 1 ? 48 : 56))
+    fill_by_hash(const Args args, RowList list) {
     using State = FillHashState<SIZE, S>;
     using Lanes = Group<State::LANES>;
     State &state = group_state<State, State::LANES>();
     OwnedRow owned(args, list, State::LANES);
-    int64_t to = args.c_offsets[owned.row];
-    int length = owned.exists ? int(args.c_offsets[owned.row + 1] - to) : 0;
+    bool known = args.columns_known;
+    bool by_mask =
+        !known && mask_is_table(args, MaskRow(args, owned.row, owned.exists), State::ENTRIES);
 
     state.table.clear();
-    if (args.columns_known)
-        state.table.insert_list(args.c_columns + to, length);
+    if (known || by_mask) {
+        MaskRow mask(args, owned.row, owned.exists);
+        HashOutput<SIZE, S> output(args, owned);
+        state.table.insert_list(known ? args.c_columns + output.to : mask.columns,
+                                known ? output.length : mask.length, known ? 0 : UNSEEN);
+    }
     if constexpr (S::has_values) {
 #pragma unroll
         for (int slot = 0; slot < State::SLOTS; slot += State::LANES)
@@ -167,39 +257,37 @@ __global__ void fill_by_hash(const Args args, RowList list) {
 #pragma unroll
         for (int i = 0; i < BUNDLE; i++)
             terms[i] = steps.term(i);
-        steps.apply_mask(args, owned.row);
-        if (args.columns_known)
-            state.table.template probe<true>(steps.columns, slots);
-        else
-            state.table.template probe<false>(steps.columns, slots);
-#pragma unroll
-        for (int i = 0; S::has_values && i < BUNDLE; i++) {
-            int own_turn = steps.has(i) ? steps.turn[i] : -1;
-            typename S::Value *sum = &state.sums[slots[i]];
-            int turn = 0;
-            do {
-#pragma unroll
-                for (int pair = 0; pair < 2; pair++, turn++) {
-                    if (turn == own_turn)
-                        *sum = S::add(*sum, terms[i]);
-                    __syncwarp();
-                }
-            } while (Lanes::holds_in_any(turn < steps.turns[i]));
+        if (known || by_mask) {
+            state.table.look_up(steps.columns, slots);
+        } else {
+            steps.apply_mask(args, owned.row);
+            state.table.insert(steps.columns, slots);
         }
+#pragma unroll
+        for (int i = 0; S::has_values && i < BUNDLE; i++)
+            add_in_turns<State::LANES, S>(state.sums, slots[i], terms[i],
+                                          steps.has(i) ? steps.turn[i] : -1, steps.turns[i]);
     });
 
     __syncwarp();
-    if (!args.columns_known) {
-        state.table.list_into(state.sorted);
-        sort_shared_keys<State::LANES, State::ENTRIES>(state.sorted, length);
+    HashOutput<SIZE, S> output(args, owned);
+    auto entries = output.entries(args);
+    if (by_mask) {
+        write_seen<S>(state, MaskRow(args, owned.row, owned.exists), entries);
+    } else {
+        if (!known) {
+            state.table.list_into(state.sorted);
+            sort_shared_keys<State::LANES, State::ENTRIES>(state.sorted, output.length);
+        }
+        for (int at = Lanes::lane(); at < output.length; at += State::LANES) {
+            int32_t column = known ? entries.columns[at] : state.sorted[at];
+            if (!known)
+                entries.columns[at] = column;
+            if constexpr (S::has_values)
+                entries.values[at] = state.sums[state.table.find(column)];
+        }
     }
-    for (int entry = Lanes::lane(); entry < length; entry += State::LANES) {
-        int32_t column = args.columns_known ? args.c_columns[to + entry] : state.sorted[entry];
-        if (!args.columns_known)
-            args.c_columns[to + entry] = column;
-        if constexpr (S::has_values)
-            S::store(args.c_values, to + entry, state.sums[state.table.find(column)]);
-    }
+    output.finish(args);
 }
 
 template <int SIZE, class S>
@@ -211,8 +299,7 @@ rg_status launch_count_by_hash(const Args &args, RowList list, cudaStream_t stre
 
 template <int SIZE, class S>
 rg_status launch_fill_by_hash(const Args &args, RowList list, cudaStream_t stream) {
-    using State = FillHashState<SIZE, S>;
-    return launch(fill_by_hash<SIZE, S>, group_grid<State, State::LANES>(list), stream, args, list);
+    return launch(fill_by_hash<SIZE, S>, HashOutput<SIZE, S>::grid(args, list), stream, args, list);
 }
 
 } // namespace rg

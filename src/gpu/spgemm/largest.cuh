@@ -1,8 +1,8 @@
-/* For --top-k: a block picks a row's largest sums while they are still in shared memory. */
+/* For --top-k: a block picks a row's best sums while they are still in shared memory. */
 #ifndef RG_GPU_SPGEMM_LARGEST_CUH
 #define RG_GPU_SPGEMM_LARGEST_CUH
 
-#include "gpu/prune_select.cuh"
+#include "gpu/spgemm/best.cuh"
 #include "gpu/spgemm/block_sums.cuh"
 
 namespace rg {
@@ -10,16 +10,6 @@ namespace rg {
 static_assert(MOST_SELECTED <= prune::largest_shortlist_k);
 static_assert(sizeof(prune::Scratch) <= block_threads(SMALLEST_SELECTING_BLOCK) * 24,
               "the scratch takes the place of the finished walk");
-
-template <class T>
-__device__ prune::Key magnitude_of(T value) {
-    if constexpr (is_complex<T>)
-        return prune::key_of(prune::modulus(value.real, value.imaginary));
-    else if constexpr (std::is_integral_v<T>)
-        return prune::key_of(std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>(value));
-    else
-        return prune::key_of(value);
-}
 
 /* Leaves the largest key of each of prune::held groups of threads in the list. */
 __device__ inline void list_group_maxima(prune::Key largest, prune::Scratch *scratch) {
@@ -43,11 +33,11 @@ __device__ inline prune::Key find_bar(const prune::Scratch *scratch, int k) {
 
 /* For one warp, when ties let more values reach the bar than the list holds. */
 template <class T>
-__device__ void list_despite_ties(const T *values, int length, int k, prune::Key bar,
+__device__ void list_despite_ties(const T *values, int length, Selection selection, prune::Key bar,
                                   prune::Scratch *scratch) {
-    prune::Shortlist best = {scratch, k, 0, bar > 0, bar - 1};
+    prune::Shortlist best = {scratch, selection.k, 0, bar > 0, bar - 1};
     for (int at = Warp::lane(); at - Warp::lane() < length; at += WARP)
-        best.offer(magnitude_of(values[min(at, length - 1)]), at, at < length);
+        best.offer(key_of(selection, values[min(at, length - 1)]), at, at < length);
     best.trim();
     __syncwarp();
 }
@@ -75,12 +65,15 @@ __device__ inline void keep_best(prune::Scratch *scratch, int count, int k, int3
     __syncwarp();
 }
 
-/* Leaves the ranks of the k largest values, ascending, with the first warp. `largest` is the
- * greatest key among the thread's own values. The k-th of those keys is a bar that rules out most
- * values. */
+/* Leaves the ranks of the best k values, ascending, with the first warp. The k-th of the threads'
+ * greatest keys is a bar that rules out most values. */
 template <class T>
-__device__ __noinline__ void list_largest(const T *values, int length, int k, prune::Key largest,
+__device__ __noinline__ void list_largest(const T *values, int length, Selection selection,
                                           prune::Scratch *scratch, BlockState *state) {
+    int k = selection.k;
+    prune::Key largest = 0;
+    for (int at = threadIdx.x; at < length; at += blockDim.x)
+        largest = max(largest, key_of(selection, values[at]));
     list_group_maxima(largest, scratch);
     __syncthreads();
     if (threadIdx.x < WARP) {
@@ -93,7 +86,7 @@ __device__ __noinline__ void list_largest(const T *values, int length, int k, pr
     __syncthreads();
     prune::Key bar = state->bar;
     for (int at = threadIdx.x; largest >= bar && at < length; at += blockDim.x) {
-        prune::Key key = magnitude_of(values[at]);
+        prune::Key key = key_of(selection, values[at]);
         int to = key >= bar ? atomicAdd(&state->candidates, 1) : prune::held;
         if (to < prune::held) {
             scratch->list.keys[to] = key;
@@ -104,29 +97,41 @@ __device__ __noinline__ void list_largest(const T *values, int length, int k, pr
     if (threadIdx.x < WARP && state->candidates <= prune::held)
         keep_best(scratch, state->candidates, k, state->best);
     else if (threadIdx.x < WARP)
-        list_despite_ties(values, length, k, bar, scratch);
+        list_despite_ties(values, length, selection, bar, scratch);
 }
 
-/* The last thing that a block does, after a barrier. Stores args.top_k of the `length` sums at
- * `to`.
- */
-template <class S, bool IN_ORDER, class ColumnOf>
-__device__ void write_largest(const Args &args, const BlockSums<S, IN_ORDER> &sums, int length,
-                              int64_t to, ColumnOf column_of) {
+/* Out of line, as few rows need it. */
+template <class T>
+__device__ __noinline__ void merge_best(Selection selection, Entries<T> from, int count,
+                                        Entries<T> to) {
+    copy_best(selection, from, count, to);
+}
+
+/* Leaves at `to` in C the best of `length` sums and of the `kept` that earlier windows left there,
+ * and returns their number. It follows a barrier, and overwrites the walk. */
+template <class T, class ColumnOf>
+__device__ int keep_largest(const Args &args, const T *values, int length, int64_t to, int kept,
+                            ColumnOf column_of) {
     SharedArena arena;
     auto *scratch = arena.take<prune::Scratch>(1);
-    typename S::Value *values = sums.first_copy();
-    prune::Key largest = 0;
-    for (int at = threadIdx.x; at < length; at += blockDim.x) {
-        typename S::Value total = values[at] = sums.total(at);
-        largest = max(largest, magnitude_of(total));
+    int count = min(length, args.selection.k);
+    if (count < length)
+        list_largest(values, length, args.selection, scratch, &arena.state());
+    else
+        __syncthreads();
+    if (threadIdx.x < WARP) {
+        Entries<T> in_c = entries_of_c<T>(args, to);
+        Entries<T> both = kept > 0 ? Entries<T>::in(arena.next, 2 * MOST_SELECTED) : in_c;
+        for (int at = threadIdx.x; at < kept; at += WARP)
+            both.put(at, in_c.columns[at], in_c.values[at]);
+        for (int at = threadIdx.x; at < count; at += WARP) {
+            int rank = count < length ? scratch->list.places[at] : at;
+            both.put(kept + at, column_of(rank), values[rank]);
+        }
+        if (kept > 0)
+            merge_best(args.selection, both, kept + count, in_c);
     }
-    list_largest(values, length, args.top_k, largest, scratch, &arena.state());
-    for (int at = threadIdx.x; threadIdx.x < WARP && at < args.top_k; at += WARP) {
-        int rank = scratch->list.places[at];
-        args.c_columns[to + at] = column_of(rank);
-        S::store(args.c_values, to + at, values[rank]);
-    }
+    return min(kept + count, args.selection.k);
 }
 
 } // namespace rg

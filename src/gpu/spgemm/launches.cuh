@@ -4,18 +4,55 @@
 
 #include "gpu/launch.cuh"
 #include "gpu/spgemm/args.cuh"
+#include "gpu/spgemm/mailbox.cuh"
 
 namespace rg {
+
+/* For a kernel whose threads stride over `items`. */
+inline Grid striding_grid(const rg_gpu *gpu, int64_t items, int threads) {
+    constexpr int64_t blocks_a_multiprocessor = 16;
+    return {min(divide_up<int64_t>(items, threads), blocks_a_multiprocessor * gpu->multiprocessors),
+            threads};
+}
+
+/* Sets args.b_length if B's rows may all be equally long, and the tally's b_is_uneven if not so. */
+rg_status guess_even_rows(const rg_gpu *gpu, const rg_spgemm *spgemm, Args &args);
+
+/* Sets the tally's rows_repeat if, in a sample, most of the work is in shifted copies of rows. */
+bool is_worth_sampling(const rg_gpu *gpu, const rg_spgemm *spgemm, double products);
+rg_status sample_for_stencils(const rg_gpu *gpu, const Args &args);
+
+/* Counts the rows that have a stencil, and gives them its bin. Allocates args.stencils.table. */
+rg_status find_stencils(rg_gpu *gpu, const rg_spgemm *spgemm, Args &args, Tally &tally);
+
+/* Finds each row's products, span and counting bin, and adds them to the tally. It does nothing if
+ * the rows were `sampled` and repeat, and may leave rows for the second call. */
+rg_status measure_rows(const rg_gpu *gpu, const Args &args, int64_t a_entries, bool sampled);
+rg_status measure_deferred_rows(const rg_gpu *gpu, const Args &args, int64_t a_entries);
+
+/* Counts every row from B as a matrix of bits. Allocates args.bits.cells. */
+bool suits_dense(const rg_gpu *gpu, const rg_spgemm *spgemm, const Args &args, const Tally &tally);
+rg_status count_dense(rg_gpu *gpu, const rg_spgemm *spgemm, Args &args);
+
+/* B's columns, numbered without the gaps of those that hold no entry. */
+struct Renumbering {
+    int32_t *originals; /* by new number; one allocation with `columns` */
+    const int32_t *columns;
+    int32_t cols;
+};
+
+/* Leaves `renumbering` empty unless it pays. */
+rg_status renumber_columns(rg_gpu *gpu, const rg_spgemm *spgemm, const Tally &tally,
+                           Renumbering &renumbering);
+rg_status restore_columns(const rg_gpu *gpu, const Args &args, int64_t entries,
+                          const Renumbering &renumbering);
 
 /* Whether B overflows the cache, and the rows are long enough to repay a sort. */
 bool is_worth_ordering(const rg_gpu *gpu, const rg_spgemm *spgemm, double products);
 rg_status order_rows(rg_gpu *gpu, const Args &args, int32_t *order);
 
-/* Finds each row's products, span and counting bin, and adds them to the tally. */
-rg_status measure_rows(const rg_gpu *gpu, const Args &args, int64_t a_entries);
-
-/* Groups the rows by bin in `list`, and copies the tally to `posted`, in host memory. */
-rg_status list_rows(const rg_gpu *gpu, const Args &args, int32_t *list, Tally *posted);
+/* Groups the rows by bin in `list`, and posts the tally. Either may be left out. */
+rg_status list_rows(const Args &args, int32_t *list, Letter letter, cudaStream_t stream);
 
 rg_status cut_pieces(const Args &args, SplitKind kind, RowList rows, cudaStream_t stream);
 
@@ -25,14 +62,14 @@ using BinLauncher = rg_status (*)(const Args &args, int bin, RowList rows, cudaS
 rg_status count_rows(const Args &args, int bin, RowList rows, cudaStream_t stream);
 
 /* Replaces each row's counting bin by its filling bin, in a tally of its own. */
-rg_status choose_fill_bins(const rg_gpu *gpu, const Args &args);
+rg_status choose_fill_bins(const rg_gpu *gpu, const Args &args, cudaStream_t stream);
 
 /* Each fill_*.cu compiles one type, so that they build in parallel. */
 #define RG_DECLARE_FILLER(identifier, ...) BinLauncher filler_for_##identifier(rg_semiring);
 RG_TYPES(RG_DECLARE_FILLER)
 #undef RG_DECLARE_FILLER
 
-rg_status unify_nans(rg_gpu *gpu, const Args &args, rg_type type);
+rg_status unify_nans(const rg_gpu *gpu, const Args &args, int64_t entries, rg_type type);
 
 } // namespace rg
 

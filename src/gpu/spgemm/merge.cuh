@@ -81,7 +81,7 @@ __global__ void __launch_bounds__(MERGE_THREADS) count_by_merge(const Args args,
     int length = 0;
     for (int32_t column; (column = merge.least_column()) != EXHAUSTED; merge.take(args, column))
         length += mask.rejects(args, column) ? 0 : 1;
-    args.lengths[owned.row] = length;
+    record_length(args, owned.row, length);
 }
 
 /* A few entries of each of a warp's rows, held so that they reach C in whole sectors. */

@@ -29,7 +29,7 @@ bool is_worth_ordering(const rg_gpu *gpu, const rg_spgemm *spgemm, double produc
     int64_t b_bytes = spgemm->b.nnz * rg_entry_bytes(spgemm->type);
     return b_bytes > gpu->cache_bytes && spgemm->a.rows >= least_rows &&
            products >= least_products_a_row * double(spgemm->a.rows) &&
-           spgemm->spare_bytes / 2 >= bytes_a_row * spgemm->a.rows;
+           spgemm->spare_bytes / 4 >= bytes_a_row * spgemm->a.rows;
 }
 
 rg_status order_rows(rg_gpu *gpu, const Args &args, int32_t *order) {

@@ -18,8 +18,14 @@ __device__ inline bool saves_as_list(const Args &args, const Task &task, int len
 
 /* For one thread. Only a row that will be filled as a bitmap is worth saving. */
 __device__ inline uint32_t reserve_saved(const Args &args, const Task &task, int length) {
-    RowShape shape = {task.entries, task.products, task.width(), length,
-                      args.mask_offsets != nullptr};
+    RowShape shape = {task.entries,
+                      task.products,
+                      task.width(),
+                      length,
+                      INT32_MAX,
+                      args.mask_offsets != nullptr,
+                      0,
+                      false};
     if (!task.piece && !fills_by_bitmap(args.geometry, shape, length))
         return NOT_SAVED;
     bool as_list = saves_as_list(args, task, length);

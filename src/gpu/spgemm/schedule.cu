@@ -1,5 +1,7 @@
 #include "gpu/spgemm/schedule.cuh"
 
+#include <algorithm>
+
 namespace rg {
 namespace {
 
@@ -7,9 +9,11 @@ namespace {
     { family ".0", family ".1", family ".2", family ".3", family ".4", family ".5" }
 #define RG_BY_BIN(phase)                                                                           \
     {                                                                                              \
-        {}, {phase ".copy"}, RG_BY_SIZE(phase ".merge"), RG_BY_SIZE(phase ".sort"),                \
-            RG_BY_SIZE(phase ".hash"), RG_BY_SIZE(phase ".bitmap"), RG_BY_SIZE(phase ".tree"),     \
-            {phase ".split-bitmap", phase ".split-tree", phase ".split-entries"},                  \
+        {}, {phase ".dense"}, {phase ".stencil"}, {phase ".copy"}, RG_BY_SIZE(phase ".merge"),     \
+            RG_BY_SIZE(phase ".sort"), RG_BY_SIZE(phase ".hash"), RG_BY_SIZE(phase ".rank"),       \
+            RG_BY_SIZE(phase ".bitmap"), RG_BY_SIZE(phase ".tree"), {phase ".ranges"},             \
+            {phase ".split-bitmap", phase ".split-tree", phase ".split-entries",                   \
+             phase ".split-global"},                                                               \
     }
 const char *const bin_names[][FAMILIES][SIZES] = {RG_BY_BIN("count"), RG_BY_BIN("fill")};
 
@@ -26,16 +30,17 @@ bool joins_larger(const rg_gpu *gpu, const Args &args, int bin, uint32_t rows, i
     bool keys_fit = uint32_t(args.geometry.cols) <= UINT32_MAX / sort_products(GROUP_SIZES - 1);
     if (family != family_of(larger) || family == SPLIT || (family == SORT && !keys_fit))
         return false;
-    int64_t lanes = family == MERGE ? 1 : family >= BITMAP ? block_threads(size_of(larger)) : WARP;
+    int64_t lanes = family == MERGE ? 1 : family >= RANK ? block_threads(size_of(larger)) : WARP;
     return rows * lanes <= int64_t(few_warps) * WARP * gpu->multiprocessors;
 }
 
-/* The heaviest rows come first, so that the light ones fill the gaps that they leave. */
+/* The heaviest rows come first, so that the light ones fill the gaps that they leave. Merging
+ * comes next, since a thread's loads follow each other and so take long even for few rows. */
 int list_launches(rg_gpu *gpu, const Args &args, const Bins &bins, Phase phase, Family least,
                   Launch *launches) {
     int count = 0;
     for (int bin = BINS - 1; bin >= bin_of(least); bin--) {
-        if (bins.rows[bin] == 0)
+        if (bins.rows[bin] == 0 || (phase == COUNTING && family_of(bin) == RANGES))
             continue;
         if (count > 0 && joins_larger(gpu, args, bin, bins.rows[bin], launches[count - 1].bin))
             launches[count - 1].rows = bins.rows_of(args, bin, launches[count - 1].bin);
@@ -46,6 +51,10 @@ int list_launches(rg_gpu *gpu, const Args &args, const Bins &bins, Phase phase, 
         int taker = launches[count - 1].bin;
         rg_note_kernel(&gpu->backend, bin_names[phase][family_of(taker)][size_of(taker)],
                        bins.rows[bin]);
+    }
+    for (int i = 2; i < count; i++) {
+        if (family_of(launches[i].bin) == MERGE)
+            std::rotate(launches + 1, launches + i, launches + i + 1);
     }
     return count;
 }

@@ -20,13 +20,17 @@ struct SortState {
 };
 
 template <int SIZE, class S>
-__global__ void fill_by_sort(const Args args, RowList list) {
+using SortOutput = GroupOutput<SortState<SIZE, S>, sort_products(SIZE), S>;
+
+template <int SIZE, class S>
+__global__ void __launch_bounds__(GROUP_THREADS, blocks_for_registers<S>(GROUP_THREADS, 56))
+    fill_by_sort(const Args args, RowList list) {
     using State = SortState<SIZE, S>;
     using Lanes = Group<State::LANES>;
     constexpr uint32_t PRODUCTS = State::PRODUCTS;
     State &state = group_state<State, State::LANES>();
     OwnedRow owned(args, list, State::LANES);
-    int64_t to = args.c_offsets[owned.row];
+    SortOutput<SIZE, S> output(args, owned);
 
     if (Lanes::lane() == 0)
         state.keys[PRODUCTS] = State::NO_KEY;
@@ -44,7 +48,8 @@ __global__ void fill_by_sort(const Args args, RowList list) {
 
     MaskRow mask(args, owned.row);
     int warp_products = Lanes::largest_in_warp(products);
-    for (int first = 0; first < warp_products; first += State::LANES) {
+    auto entries = output.entries(args);
+    for (int first = 0, written = 0; first < warp_products; first += State::LANES) {
         int at = first + Lanes::lane();
         uint32_t key = state.keys[at];
         uint32_t column = key / PRODUCTS;
@@ -56,18 +61,16 @@ __global__ void fill_by_sort(const Args args, RowList list) {
             typename S::Value sum = state.terms[key % PRODUCTS];
             while (S::has_values && (key = state.keys[++at]) / PRODUCTS == column)
                 sum = S::add(sum, state.terms[key % PRODUCTS]);
-            int64_t entry = to + Lanes::votes_before(runs);
-            args.c_columns[entry] = int32_t(column);
-            S::store(args.c_values, entry, sum);
+            entries.put(written + Lanes::votes_before(runs), int32_t(column), sum);
         }
-        to += __popc(runs);
+        written += __popc(runs);
     }
+    output.finish(args);
 }
 
 template <int SIZE, class S>
 rg_status launch_fill_by_sort(const Args &args, RowList list, cudaStream_t stream) {
-    return launch(fill_by_sort<SIZE, S>, group_grid<SortState<SIZE, S>, sort_lanes(SIZE)>(list),
-                  stream, args, list);
+    return launch(fill_by_sort<SIZE, S>, SortOutput<SIZE, S>::grid(args, list), stream, args, list);
 }
 
 } // namespace rg

@@ -169,6 +169,7 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS) fill_by_tree(const Args arg
         }
         return ranks;
     };
+    int kept = 0;
     do {
         int count = min(tree.build(walk, true), shape.capacity);
         if constexpr (S::has_values) {
@@ -176,9 +177,11 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS) fill_by_tree(const Args arg
             __syncthreads();
             sums.add_products(place);
             __syncthreads();
-            if (task.selects(args))
-                return write_largest(args, sums, count, to,
-                                     [&](int rank) { return columns[rank]; });
+            if (task.selects(args)) {
+                kept = keep_largest(args, sums.totals(), count, to, kept,
+                                    [&](int rank) { return columns[rank]; });
+                continue;
+            }
             for (int at = threadIdx.x; at < count; at += blockDim.x)
                 S::store(args.c_values, to + at, sums.total(at));
         } else {
