@@ -46,6 +46,10 @@ bench: $(MEASURE) ## Time the benchmark cases beside cuSPARSE; REAL=folder adds 
 bench-features: $(MEASURE) ## Time plans, masks, top-k, f32 and reproducible sums
 	$(call run_bench,features.py)
 
+.PHONY: bench-sweep
+bench-sweep: $(MEASURE) ## Vary one thing at a time, and list cliffs and losses to cuSPARSE
+	$(call run_bench,sweep.py)
+
 bench-graphblas: $(MEASURE)-graphblas ## Time the CPU backend beside GraphBLAS
 	$(call run_bench,against_cpu_peer.py graphblas)
 

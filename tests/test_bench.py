@@ -78,6 +78,27 @@ def test_every_feature_is_measured(tmp_path):
         assert float(rows["square"][column]) > 0
 
 
+def test_the_sweep_varies_one_thing(tmp_path):
+    program("bench/measure")
+    tsv = tmp_path / "sweep.tsv"
+    flags = ["--build", BUILD, "--backend", "cpu", "--repeat", 1, "--products", 100000]
+    run("sweep.py", *flags, "--only", "compression", "--tsv", tsv)
+    with tsv.open() as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    assert all(90000 < int(row["products"]) < 100000 for row in rows)
+    entries = [int(row["nnz_c"]) for row in rows]
+    assert entries == sorted(entries, reverse=True)
+    assert entries[-1] == 16 * 24
+
+
+def test_the_sweep_lists_cliffs_and_losses():
+    points = [("a", 3, 10), ("b", 0.5, 19), ("c", 2, 57), ("d", None, None)]
+    rows = [dict(zip(("case", "ratio", "rowgemm_ps"), point)) for point in points]
+    command = [sys.executable, "-c", f"import sweep; print(*sweep.findings({rows}), sep='; ')"]
+    found = subprocess.check_output(command, cwd=ROOT / "bench", text=True, timeout=TIMEOUT)
+    assert found == "behind cuSPARSE: b, by 2.00 times; cliff: c costs 3.00 times b\n"
+
+
 def test_name_matching_never_holds_the_product(tmp_path):
     tsv = tmp_path / "out.tsv"
     flags = ["--build", BUILD, "--names", 3000, "--alone", "--repeat", 1, "--tsv", tsv]
