@@ -132,7 +132,8 @@ const cli_command cli_multiply = {
     .examples = "  mpirun -n 4 rowgemm multiply A.h5 B.h5 -o C.h5\n"
                 "  rowgemm multiply P.mtx A.mtx P.mtx --transpose-a -o coarse.mtx\n"
                 "  rowgemm multiply G.mtx G.mtx --mask G.mtx --semiring plus-pair -o wedges.h5\n"
-                "  rowgemm multiply X.h5ad X.h5ad --transpose-b --top-k 20 --memory 8G -o near.h5\n"
+                "  rowgemm multiply X.h5ad X.h5ad --transpose-b --no-diagonal --top-k 20 \\\n"
+                "      --keep largest -o near.h5\n"
                 "  rowgemm multiply A.h5 A.h5 --repeat 5 --verify --report run.json\n",
     .min_operands = 2,
     .max_operands = INT_MAX,
