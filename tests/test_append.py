@@ -1,8 +1,11 @@
 """Adding a result to an existing AnnData file."""
 
+import contextlib
 import os
 import signal
+import stat
 import time
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -121,3 +124,30 @@ def test_what_happens_in_the_middle_loses_nothing(event, tmp_path):
     rowgemm(*words)
     assert load(path, "obsp/near").nnz > N
     assert same(load(path), counts(N, 3))
+
+
+def holds_for_writing(process, path):
+    """A descriptor's link has the permissions of the mode that it was opened in."""
+    for link in Path(f"/proc/{process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if os.readlink(link) == str(path) and link.lstat().st_mode & stat.S_IWUSR:
+                return True
+    return False
+
+
+def test_a_file_that_is_replaced_during_the_multiply_is_left_alone(tmp_path):
+    path = save(tmp_path / "cells.h5ad", counts(N, 3))
+    other = save(tmp_path / "other.h5ad", counts(N, 3), [f"cell-{i}" for i in range(N)])
+    before = other.read_bytes()
+    # With pruning the result's size is known late, and so the file is copied late.
+    operand = f"gen:uniform,n={N},degree=40"
+    words = ["multiply", operand, operand, "--top-k", 3, "-o", f"{path}:/obsp/near", *CPU]
+    with started("rowgemm", *words) as process:
+        while not holds_for_writing(process, path):
+            assert process.poll() is None
+        process.send_signal(signal.SIGSTOP)
+        other.replace(path)
+        process.send_signal(signal.SIGCONT)
+        _, errors = process.communicate()
+    assert "another program changed the file" in errors
+    assert path.read_bytes() == before

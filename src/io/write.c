@@ -149,10 +149,14 @@ static bool worth_keeping(const rg_axis *axis) {
     return rg_axis_named(axis) && !axis->numbered;
 }
 
-rg_status rg_writer_required_axes(const rg_writer *writer, int64_t rows, int64_t cols,
-                                  rg_axes *axes) {
-    return locate(rg_h5_slot_axes(writer, &(rg_shape){.rows = rows, .cols = cols}, axes),
-                  writer->name);
+rg_status rg_writer_required_axes(rg_writer *writer, int64_t rows, int64_t cols, rg_axes *axes) {
+    /* The result is laid out for these axes, so no later change of the file may go unseen. */
+    rg_team *team = writer->team;
+    rg_status status =
+        rg_agree(team, team->rank == 0 ? rg_output_watch_target(&writer->output) : RG_OK);
+    if (status == RG_OK)
+        status = rg_h5_slot_axes(writer, &(rg_shape){.rows = rows, .cols = cols}, axes);
+    return locate(status, writer->name);
 }
 
 void rg_writer_set_axes(rg_writer *writer, const rg_axes *axes) {

@@ -21,8 +21,7 @@ rg_status rg_writer_open(rg_team *team, const char *path, const rg_write_options
                          rg_writer **result);
 /* Collective, for a writer that adds to a file: one with `inside` set. Refuses a shape that does
  * not fit there, and gives the file's axes, to be released even on failure. */
-rg_status rg_writer_required_axes(const rg_writer *writer, int64_t rows, int64_t cols,
-                                  rg_axes *axes);
+rg_status rg_writer_required_axes(rg_writer *writer, int64_t rows, int64_t cols, rg_axes *axes);
 /* Local, before the first row. Warns of what the format cannot hold. */
 void rg_writer_set_axes(rg_writer *writer, const rg_axes *axes);
 /* Takes one matrix. */

@@ -32,10 +32,17 @@ static rg_status refuse_if_being_written(int file) {
     return RG_OK;
 }
 
-rg_status rg_output_copy_target(rg_output *output) {
+rg_status rg_output_watch_target(rg_output *output) {
+    if (output->original >= 0)
+        return RG_OK;
     output->original = open(output->target.path, O_RDWR | O_CLOEXEC);
     if (output->original < 0 || fstat(output->original, &output->copied) != 0)
         return rg_write_failed();
+    return RG_OK;
+}
+
+rg_status rg_output_copy_target(rg_output *output) {
+    RG_TRY(rg_output_watch_target(output));
     RG_TRY(refuse_if_being_written(output->original));
     char *buffer = NULL;
     rg_status status = rg_host_alloc(STEP_BYTES, 1, &buffer, "copying the file");

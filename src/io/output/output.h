@@ -56,7 +56,10 @@ rg_status rg_output_open(rg_team *team, rg_status status, const char *path, bool
 
 /* Rank 0 makes the empty draft. */
 rg_status rg_output_create(rg_output *output);
-/* Rank 0 fills it with the target, which then must not change until it is replaced. */
+/* Rank 0 notes the target's state. From the first call on, it must not change until it is replaced.
+ */
+rg_status rg_output_watch_target(rg_output *output);
+/* Rank 0 watches the target, and fills the draft with it. */
 rg_status rg_output_copy_target(rg_output *output);
 /* Collective. Agrees on `status`, then opens the draft on the other ranks. */
 rg_status rg_output_join(rg_output *output, rg_status status);
@@ -81,7 +84,7 @@ void rg_output_close(rg_output *output);
 
 /* Local, on rank 0. */
 rg_status rg_find_target(const char *path, int ranks, rg_target *target);
-/* Local, on rank 0. Refuses a target that has changed since it was copied. */
+/* Local, on rank 0. Refuses a target that has changed while it was watched. */
 rg_status rg_output_check_target(const rg_output *output);
 /* Collective. Agrees on `status`, then has rank 0 write the partial pages of the other ranks. The
  * ranks have yet to agree on what it returns. */
