@@ -111,6 +111,7 @@ JOBS = {
     "complement": [GRAPH, GRAPH, "--mask", "gen:banded,n=2048,width=200", "--complement"],
     "top-k": [GRAPH, GRAPH, "--transpose-b", "--top-k=5", "--no-diagonal", "--part=lower"],
     "gram": [TALL, TALL, "--transpose-a"],
+    "gram, then more": [TALL, TALL, "gen:dense,n=40", "--transpose-a"],
 }
 
 
@@ -125,6 +126,14 @@ def test_chains_masks_pruning_and_the_algorithm(job, tmp_path):
         assert guess["bytes_sent"] == pytest.approx(rank["bytes_sent"], rel=0.1)
         assert guess["peers"] == len(rank["sent_to"])
         assert sum(rank["sent_to"].values()) == rank["bytes_sent"]
+
+
+def test_the_budget_of_outer_products_is_enough_for_them(tmp_path):
+    job = [*["gen:uniform,n=30000,cols=300,degree=6"] * 2, "--transpose-a"]
+    predicted = estimate(*job, "--ranks", 3)
+    budget = max(rank["budget_bytes"] for rank in predicted["per_rank"])
+    real = report(tmp_path, *job, "--memory", budget, ranks=3)
+    assert (predicted["algorithm"], real["algorithm"], real["batches"]) == ("outer", "outer", 1)
 
 
 def test_bytes_between_hosts_with_and_without_relays():

@@ -74,7 +74,9 @@ done:
 
 rg_status rg_forecast_run(const rg_forecast *f, rg_run_forecast *run) {
     rg_algorithm algorithm = f->options.algorithm;
-    if (algorithm == RG_EITHER && run->ranks > 1 && rg_outer_is_possible(&f->options)) {
+    /* The command prepares its product, which leaves it no choice for other chains. */
+    bool chooses = rg_outer_is_possible(&f->options) && (f->count == 2 || f->sums_last);
+    if (algorithm == RG_EITHER && run->ranks > 1 && chooses) {
         rg_layout result = {0};
         RG_TRY(rg_layout_even(f->operands[0].rows.rows, run->ranks, &result));
         rg_status status = (f->given[0] ? look_ahead : compare_forecasts)(f, &result, &algorithm);

@@ -4,6 +4,7 @@
 
 #include "core/memory.h"
 #include "dist/multiply/cutter.h"
+#include "dist/multiply/outer.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -210,9 +211,14 @@ static rg_status follow_outer(model *m, int *step) {
     }
     RG_TRY(rg_follow_partial_rows(&m->scene, last));
     add_step(m, last - 1, work_of_outer);
-    for (int rank = 0; rank < m->run->ranks; rank++)
-        m->run->most_partial_entries =
-            rg_most(m->run->most_partial_entries, llround(m->scene.parts[rank].partial_entries));
+    for (int rank = 0; rank < m->run->ranks; rank++) {
+        double entries = m->scene.parts[rank].partial_entries;
+        double rows = fmin(entries, (double)f->operands[0].rows.rows);
+        rg_rank_forecast *r = &m->run->per_rank[rank];
+        m->run->most_partial_entries = rg_most(m->run->most_partial_entries, llround(entries));
+        r->budget_bytes +=
+            llround(RG_ROOM_FOR_PARTIAL_ROWS * csr_bytes(f->options.type, rows, entries));
+    }
     *step = last;
     return RG_OK;
 }

@@ -24,6 +24,10 @@ typedef struct rg_outer {
 
 /* ---- outer_place.c ---- */
 
+/* The choice is left open only where the free memory holds this many times the partial rows: they
+ * are also packed, received and summed. */
+enum { RG_ROOM_FOR_PARTIAL_ROWS = 8 };
+
 /* Local. Refuses options that cannot have the outer products that they ask for. */
 rg_status rg_outer_check_request(const rg_chain_options *options);
 /* Whether "auto" may take them, on several ranks. */

@@ -10,10 +10,6 @@
 
 static const char WHAT[] = "outer products";
 
-/* The choice is left open only where the free memory holds this many times the partial rows: they
- * are also packed, received and summed. */
-enum { ROOM_FOR_PARTIAL_ROWS = 8 };
-
 typedef struct placing {
     rg_transport *transport;
     const rg_matrix *const *sources;
@@ -171,7 +167,7 @@ static rg_status check_room(const rg_chain *chain, const rg_outlook *outlook) {
     int64_t rows = chain->outer->partial->operands[0].matrix.block.rows;
     int64_t room = rg_memory_available(backend) -
                    backend->kernel->workspace_bytes(backend, type, rows, outlook->products);
-    room /= ROOM_FOR_PARTIAL_ROWS;
+    room /= RG_ROOM_FOR_PARTIAL_ROWS;
     return rg_agree(chain->team,
                     rg_spend(&room, rg_csr_bytes(type, rows, outlook->partial_entries)));
 }
