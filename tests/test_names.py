@@ -79,9 +79,23 @@ def test_otherwise_it_goes_by_position(left, right, flags, said, tmp_path):
     assert same(load(tmp_path / "c.h5"), X @ X.T)
 
 
-def test_a_diagonal_that_pairs_unlike_names_is_pointed_out(cells, mixed):
-    done = rowgemm("multiply", cells, mixed, "--transpose-a", "--no-diagonal", *CPU)
-    assert "--no-diagonal go by position" in warnings_of(done)[0]
+def test_a_diagonal_that_pairs_unlike_names_is_refused(cells, mixed):
+    words = ["multiply", cells, mixed, "--transpose-a", "--no-diagonal", *CPU]
+    assert "different orders" in only_error(rowgemm(*words, ranks=2, status=2))
+    assert not warnings_of(rowgemm(*words, "--align", "position"))
+
+
+def test_a_triangle_that_the_files_order_undoes_is_pointed_out(cells, tmp_path):
+    turned = save(tmp_path / "turned.h5ad", X[::-1], CELLS[::-1], GENES)
+    flags = ["--transpose-b", "--part", "lower", "-o", f"{cells}:/obsp/near", *CPU]
+    assert "no triangle" in " ".join(warnings_of(rowgemm("multiply", turned, turned, *flags)))
+
+
+@pytest.mark.parametrize(("names", "warned"), [("abcde", False), ("abcda", True)])
+def test_an_edge_list_cannot_tell_repeated_names_apart(names, warned, tmp_path):
+    path = save(tmp_path / "a.h5ad", X, CELLS, names)
+    done = rowgemm("convert", path, tmp_path / "a.tsv", ranks=2)
+    assert ["names repeat" in warning for warning in warnings_of(done)] == [True] * warned
 
 
 def test_each_slot_of_real_anndata(tmp_path):

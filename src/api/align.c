@@ -1,6 +1,7 @@
 #include "api/align.h"
 
 #include "api/shapes.h"
+#include "core/pruning.h"
 #include "dist/order/permute.h"
 #include "dist/order/places.h"
 
@@ -134,8 +135,7 @@ rg_status rg_align_chain(int count, rowgemm_matrix *const operands[], const rowg
     product->rows.owner = product->cols.owner = "the product";
     product->rows.columns = false;
     product->cols.columns = true;
-    rg_check_diagonal(&operands[0]->context->team, options, *product);
-    return RG_OK;
+    return rg_check_diagonal(&operands[0]->context->team, options, *product);
 }
 
 void rg_aligned_release(rg_aligned *aligned) {
@@ -152,15 +152,24 @@ rg_axes rg_axes_of_both(rg_axes first, rg_axes aligned) {
     return rg_axes_keep(richer(first.rows, aligned.rows), richer(first.cols, aligned.cols));
 }
 
-void rg_check_diagonal(const rg_team *team, const rowgemm_options *options, rg_sides sides) {
+void rg_warn_of_triangle(const rg_team *team, const rowgemm_options *options) {
+    if (options->part == RG_PART_LOWER || options->part == RG_PART_UPPER)
+        rg_warn(team, "--part takes a triangle in the present order of the rows and columns, which "
+                      "is no triangle in their original order or in that of another file");
+}
+
+rg_status rg_check_diagonal(const rg_team *team, const rowgemm_options *options, rg_sides sides) {
     const rg_axis *rows = sides.rows.axis, *cols = sides.cols.axis;
-    if ((!options->no_diagonal && !options->part) || sides.rows.length != sides.cols.length)
-        return;
-    if (same_names_somehow(rows, cols)
-            ? rows->list_hash != cols->list_hash && options->align == RG_AUTO
-            : !same_order(rows, cols))
-        rg_warn(team,
-                "the rows and the columns of %s are in different orders, and --part and "
-                "--no-diagonal go by position",
-                sides.rows.owner);
+    if (rg_axis_ordered(rows) || rg_axis_ordered(cols))
+        rg_warn_of_triangle(team, options);
+    if ((!options->no_diagonal && !options->part) || options->align != RG_AUTO)
+        return RG_OK;
+    if (same_names_somehow(rows, cols) ? rows->list_hash == cols->list_hash
+                                       : same_order(rows, cols))
+        return RG_OK;
+    return rg_fail(RG_BAD_INPUT,
+                   "the rows and the columns of %s are in different orders, so --part and "
+                   "--no-diagonal would pair unlike items; bring them into one order first, or "
+                   "accept this with --align position",
+                   sides.rows.owner);
 }

@@ -52,8 +52,10 @@ void rg_aligned_release(rg_aligned *aligned);
 /* Local. The axes of a matrix that combines the entries of one with those of another. */
 rg_axes rg_axes_of_both(rg_axes first, rg_axes aligned);
 
-/* Local. Warns if the options pick entries by their place, and (i, i) does not pair like with like.
- */
-void rg_check_diagonal(const rg_team *team, const rowgemm_options *options, rg_sides sides);
+/* Local, and alike on all ranks. Fails if the options pick entries by their place, and (i, i) does
+ * not pair like with like. */
+rg_status rg_check_diagonal(const rg_team *team, const rowgemm_options *options, rg_sides sides);
+/* Local. For a result that is not in the order that it had, or will have, elsewhere. */
+void rg_warn_of_triangle(const rg_team *team, const rowgemm_options *options);
 
 #endif

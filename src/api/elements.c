@@ -140,8 +140,10 @@ rowgemm_status rowgemm_select(rowgemm_matrix *a, const rowgemm_options *options,
     rg_pruning pruning;
     rg_operand placed = {0};
     rg_matrix result = {0};
-    rg_status status = place(a, rg_pruning_for(options, type, &pruning), type, &placed);
-    rg_check_diagonal(&a->context->team, options, rg_sides_of(a, "the matrix"));
+    rg_status status = rg_pruning_for(options, type, &pruning);
+    if (status == RG_OK)
+        status = rg_check_diagonal(&a->context->team, options, rg_sides_of(a, "the matrix"));
+    status = place(a, status, type, &placed);
     if (status == RG_OK)
         status = rg_select(&a->context->team, &placed.matrix, &pruning, &result);
     rg_operand_release(&placed);

@@ -3,6 +3,7 @@
 
 #include "dist/matrix/stream.h"
 #include "dist/order/permute.h"
+#include "dist/order/places.h"
 #include "io/name.h"
 
 #include <stdio.h>
@@ -102,10 +103,28 @@ rg_status rg_output_begin(rowgemm_context *context, const char *path,
     return status;
 }
 
+/* An edge list knows an item by its name alone. */
+static rg_status warn_of_repeats(rg_team *team, const rg_axis *axis) {
+    rg_axis *places = NULL;
+    bool distinct = true;
+    if (rg_axis_named(axis) && !axis->numbered)
+        RG_TRY(rg_places_by_name(team, axis, axis, &distinct, &places));
+    rg_axis_release(places);
+    if (!distinct)
+        rg_warn(team, "some names repeat, and an edge list cannot tell those rows or columns "
+                      "apart; .h5 and .h5ad files can");
+    return RG_OK;
+}
+
 rg_status rg_output_take_axes(rowgemm_context *context, const rowgemm_options *options,
                               rg_sides sides, rg_axes *places) {
     rg_writer *writer = context->writer;
     rg_writer_set_axes(writer, &(rg_axes){sides.rows.axis, sides.cols.axis});
+    if (writer->format == RG_FORMAT_EDGES) {
+        RG_TRY(warn_of_repeats(&context->team, sides.rows.axis));
+        if (sides.cols.axis != sides.rows.axis)
+            RG_TRY(warn_of_repeats(&context->team, sides.cols.axis));
+    }
     if (!*writer->inside)
         return RG_OK;
     rg_axes required = {0};

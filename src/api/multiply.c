@@ -152,6 +152,7 @@ static rg_status stream(rowgemm_product *product, rg_writer *writer) {
 /* A result that must change its order on the way is held whole first. */
 static rg_status write_permuted(rowgemm_product *product, rg_axes places) {
     rg_matrix result = {0};
+    rg_warn_of_triangle(&product->context->team, product->options);
     rg_status status = agree_to_run(product, RG_OK);
     status = status == RG_OK && product->options->checkpoint ? rg_resume_whole(product, &result)
                                                              : run(product, status, NULL, &result);

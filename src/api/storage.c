@@ -23,7 +23,8 @@ static rg_status duplicate(const rowgemm_matrix *matrix, rg_storage **result) {
 rg_status rg_storage_keep(const rowgemm_matrix *matrix, bool pattern_only, rg_storage **kept) {
     /* Nothing would announce a change to these, or the end of lent arrays. */
     rg_lent lent = matrix->storage->lent;
-    if (matrix->of_plan || lent.offsets || lent.columns || (matrix->exposed && !pattern_only))
+    if (matrix->of_plan || lent.offsets || lent.columns || lent.values ||
+        (matrix->exposed && !pattern_only))
         return duplicate(matrix, kept);
     *kept = matrix->storage;
     matrix->storage->references++;
