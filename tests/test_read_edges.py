@@ -126,6 +126,31 @@ def test_many_names_get_one_order_on_any_ranks_and_threads(setting, tmp_path):
 
 
 @on(*ONE_AND_THREE)
+def test_numbers_are_names_however_they_are_spelt_and_placed(setting, tmp_path):
+    rng = np.random.default_rng(2)
+    numbers = [0, 1, 7, 31, 32, 63, 64, 9_999_999, 10**7, 2**32 + 7, 2**63, 2**64 + 7, 10**30]
+    names = sorted([*map(str, numbers), "00", "007", "+1", "-3", "7a", "1e3"], key=order_of)
+    ends = np.array([(i, j) for i in range(len(names)) for j in range(len(names)) if i <= j])
+    sources, targets = rng.permutation(ends).T
+    ones = np.ones(len(ends))
+    weights = np.where(np.arange(len(ends)) % 50 == 49, 2.5, 1)
+
+    def listed(name, header, forms, values):
+        edges = zip(rng.choice(forms, len(ends)), sources, targets, values)
+        lines = [f.format(names[i], names[j]) + f"\t{w}" * int(w != 1) for f, i, j, w in edges]
+        expected = sp.csr_matrix((values, (sources, targets)), (len(names),) * 2)
+        return case(tmp_path, name, header + "\n".join(lines), expected)
+
+    cases = [
+        listed("snap.txt", "# a graph\n", ["{}\t{}"], ones.astype(bool)),
+        listed("mixed.txt", "", ["{} {}", '"{}" {}', " {}  {} ", "{} {}\r"], ones.astype(bool)),
+        listed("reversed.csv", "to,from\n", ["{1},{0}"], ones.astype(bool)),
+        replace(listed("some.tsv", "", ["{}\t{}"], weights), warning="lack a weight"),
+    ]
+    check_reads(setting, also_tiny(cases))
+
+
+@on(*ONE_AND_THREE)
 def test_names_are_written_so_that_they_read_back_and_stay_text(setting, tmp_path):
     odd = ["=1+1", "'=x", "-5", "@a", "'tis", "a,b", 'say "hi"', " pad ", "#tag", "a\tb", "é;", ","]
     with open(tmp_path / "in.tsv", "w", newline="", encoding="utf-8") as file:

@@ -2,7 +2,6 @@
 
 #include "core/memory.h"
 #include "dist/matrix/entries.h"
-#include "io/text/decimal.h"
 
 #include <endian.h>
 #include <stdlib.h>
@@ -12,8 +11,8 @@ enum {
     PLACE_BITS = 40,
     FIRST_SLOTS = 1 << 10,
     AHEAD = 16,
-    NUMERAL_DIGITS = 7,
-    NUMERALS = 10000000
+    GROUPS = RG_NUMERALS / RG_NUMERALS_PER_GROUP,
+    MOST_RECORDS = INT32_MAX - RG_NUMERALS
 };
 
 /* The name's last word is padded with zeros. */
@@ -72,28 +71,16 @@ static inline uint64_t probe(const rg_dictionary *dictionary, rg_lookup *name, u
     }
 }
 
-/* The value of a name that is a short whole number with no leading zero, or else 0. */
-static inline uint64_t numeral_of(const rg_lookup *name) {
-    uint64_t value = 0;
-    bool is_numeral = name->length <= NUMERAL_DIGITS && *name->text >= '1' && *name->text <= '9' &&
-                      rg_scan_digits(name->text, &value) == name->text + name->length;
-    return is_numeral ? value : 0;
-}
-
-/* Answers the numerals that are known, and lists the other names. Returns how many those are. */
+/* Answers the numerals, and lists the other names. Returns how many those are. */
 static int find_numerals(const rg_dictionary *dictionary, rg_lookup *lookups, int count,
                          rg_lookup **others) {
-    uint64_t values[RG_LOOKUPS_AT_ONCE];
     int left = 0;
-    for (int i = 0; i < count; i++) {
-        values[i] = numeral_of(&lookups[i]);
-        __builtin_prefetch(&dictionary->numerals[values[i]]);
-    }
-    for (int i = 0; i < count; i++) {
-        lookups[i].number = dictionary->numerals[values[i]] - 1;
-        others[left] = &lookups[i];
-        left += lookups[i].number < 0;
-    }
+    for (rg_lookup *name = lookups; name < lookups + count; name++)
+        if (name->length <= RG_NUMERAL_DIGITS &&
+            rg_scan_numeral(name->text, &name->number) == name->text + name->length)
+            rg_dictionary_meet(dictionary, name->number);
+        else
+            others[left++] = name;
     return left;
 }
 
@@ -152,30 +139,29 @@ rg_status rg_dictionary_open(rg_dictionary *dictionary) {
     (void)timespec_get(&now, TIME_UTC);
     *dictionary = (rg_dictionary){.seed = (uint64_t)now.tv_nsec * 0xd6e8feb86659fd93U};
     /* Only the pages that are written take memory. */
-    RG_TRY(
-        rg_host_alloc_zeroed(NUMERALS, sizeof(int32_t), &dictionary->numerals, "a table of names"));
+    RG_TRY(rg_host_alloc_zeroed(GROUPS, sizeof(rg_numeral_group), &dictionary->numerals,
+                                "a table of names"));
     return make_slots(dictionary, FIRST_SLOTS);
 }
 
 static rg_status insert(rg_dictionary *dictionary, rg_lookup *name, uint64_t at) {
     int64_t end = dictionary->bytes + record_bytes(name->length);
-    if (dictionary->count == INT32_MAX || end >> PLACE_BITS)
+    if (dictionary->count == MOST_RECORDS || end >> PLACE_BITS)
         return rg_fail(RG_BAD_INPUT,
-                       "one rank's part has over the limit of %d names; use more ranks", INT32_MAX);
+                       "one rank's part has over the limit of %d names; use more ranks",
+                       MOST_RECORDS);
     if (end > dictionary->capacity) {
         RG_TRY(rg_host_resize(2 * end, 1, &dictionary->records, "a table of names"));
         dictionary->capacity = 2 * end;
         rg_prefer_huge_pages(dictionary->records, (size_t)dictionary->capacity);
     }
     record *added = (record *)(dictionary->records + dictionary->bytes);
-    added->number = name->number = dictionary->count++;
+    added->number = name->number = RG_NUMERALS + dictionary->count++;
     added->length = name->length;
     for (int32_t i = 0; i < name->length; i += 8)
         added->words[i / 8] = word_at(name->text, name->length, i);
     dictionary->slots[at] = slot_for(name->hash, dictionary->bytes);
     dictionary->bytes = end;
-    if (numeral_of(name))
-        dictionary->numerals[numeral_of(name)] = name->number + 1;
     bool crowded = (uint64_t)dictionary->count > dictionary->mask / 2;
     return crowded ? make_slots(dictionary, 2 * (int64_t)(dictionary->mask + 1)) : RG_OK;
 }
@@ -193,17 +179,44 @@ rg_status rg_dictionary_add(rg_dictionary *dictionary, rg_lookup *lookups, int64
     return RG_OK;
 }
 
+static rg_status list_numerals(rg_dictionary *dictionary, rg_names *names) {
+    for (int64_t g = 0; g < GROUPS; g++) {
+        rg_numeral_group *group = &dictionary->numerals[g];
+        if (group->met)
+            group->before = dictionary->numeral_count;
+        for (uint32_t left = group->met; left; left &= left - 1, dictionary->numeral_count++) {
+            char text[RG_DECIMAL_BYTES];
+            char *end = rg_print_unsigned(text, g * RG_NUMERALS_PER_GROUP + __builtin_ctz(left));
+            RG_TRY(rg_names_add(names, text, (size_t)(end - text)));
+        }
+    }
+    return RG_OK;
+}
+
 rg_status rg_dictionary_list(rg_dictionary *dictionary, rg_names *names) {
-    rg_status status = RG_OK;
     free(dictionary->slots);
     dictionary->slots = NULL;
+    rg_status status = list_numerals(dictionary, names);
     for (int64_t offset = 0; offset < dictionary->bytes && status == RG_OK;) {
         const record *name = (record *)(dictionary->records + offset);
         status = rg_names_add(names, (const char *)name->words, (size_t)name->length);
         offset += record_bytes(name->length);
     }
-    rg_dictionary_release(dictionary);
+    free(dictionary->records);
+    dictionary->records = NULL;
     return status;
+}
+
+void rg_dictionary_locate(const rg_dictionary *dictionary, int32_t *numbers, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        uint32_t number = numbers[i], lower = (1U << number % RG_NUMERALS_PER_GROUP) - 1;
+        if (number < RG_NUMERALS) {
+            rg_numeral_group group = dictionary->numerals[number / RG_NUMERALS_PER_GROUP];
+            numbers[i] = group.before + __builtin_popcount(group.met & lower);
+        } else {
+            numbers[i] += dictionary->numeral_count - RG_NUMERALS;
+        }
+    }
 }
 
 void rg_dictionary_release(rg_dictionary *dictionary) {

@@ -17,7 +17,7 @@
 /* One thread's part of a buffer. A name that the dictionary lacked is in the edges as the
  * complement of its place in `missing`. */
 typedef struct piece {
-    rg_entries edges;
+    rg_entries edges; /* without values until one has a weight */
     int64_t weights;
     rg_lookup *missing;
     int64_t missing_count, missing_capacity;
@@ -44,8 +44,9 @@ static inline void unescape(const rg_field *field, char separator, rg_lookup *na
     name->length = length - guarded;
 }
 
-/* Numbers the names of a piece's last edges. */
-static rg_status look_up(const reader *self, rg_lookup *names, int count, piece *part) {
+/* Numbers the names of some of a piece's edges: two for each of `edges`. */
+static rg_status look_up(const reader *self, rg_lookup *names, const int64_t *edges, int count,
+                         piece *part) {
     if (part->missing_count + count > part->missing_capacity) {
         int64_t capacity = 2 * (part->missing_count + count);
         RG_TRY(rg_host_resize(capacity, sizeof *names, &part->missing, "new names"));
@@ -59,9 +60,40 @@ static rg_status look_up(const reader *self, rg_lookup *names, int count, piece 
             number = ~(int32_t)part->missing_count;
             part->missing[part->missing_count++] = names[i];
         }
-        ends[i % 2][part->edges.count - count / 2 + i / 2] = number;
+        ends[i % 2][edges[i / 2]] = number;
     }
     return RG_OK;
+}
+
+/* A short cut for a line of just two numerals, as in SNAP. Returns its end, or NULL for any other
+ * line. Sets the names of the next edge, without counting it. */
+static inline const char *take_numerals(const char *at, const rg_dialect *dialect,
+                                        const rg_dictionary *dictionary, rg_entries *edges) {
+    int32_t source = 0, target = 0;
+    if (dialect->places[RG_SOURCE] != 0 || dialect->places[RG_TARGET] != 1 ||
+        !(at = rg_scan_numeral(at, &source)) || *at != dialect->separator ||
+        !(at = rg_scan_numeral(at + 1, &target)) || !rg_is_line_end(*at))
+        return NULL;
+    rg_dictionary_meet(dictionary, source);
+    rg_dictionary_meet(dictionary, target);
+    ((int32_t *)edges->rows)[edges->count] = source;
+    ((int32_t *)edges->columns)[edges->count] = target;
+    return at;
+}
+
+/* Gives a piece's edges values, which are 1 for those so far. */
+static rg_status start_weights(rg_entries *edges) {
+    RG_TRY(rg_host_alloc(edges->capacity, sizeof(double), &edges->values, "the weights"));
+    edges->value_bytes = sizeof(double);
+    for (int64_t e = 0; e < edges->count; e++)
+        ((double *)edges->values)[e] = 1;
+    return RG_OK;
+}
+
+static inline void count_edge(rg_entries *edges, double weight) {
+    if (edges->values)
+        ((double *)edges->values)[edges->count] = weight;
+    edges->count++;
 }
 
 static rg_status parse_piece(void *context, int which, rg_lines *lines) {
@@ -71,24 +103,29 @@ static rg_status parse_piece(void *context, int which, rg_lines *lines) {
     piece part = self->pieces[which];
     rg_lines rest = *lines;
     rg_lookup names[RG_LOOKUPS_AT_ONCE];
+    int64_t waiting[RG_LOOKUPS_AT_ONCE / 2]; /* the edges of `names` */
     int count = 0;
     rg_status status = RG_OK;
     for (; rest.at < rest.end; rest.passed++) {
-        const char *at = rest.at;
-        if (!rg_is_idle_line(at)) {
+        if (part.edges.count == part.edges.capacity)
+            RG_CHECK(
+                rg_entries_reserve(&part.edges, part.edges.count + (rest.end - rest.at) / 32 + 1));
+        const char *at = take_numerals(rest.at, &dialect, &self->dictionary, &part.edges);
+        if (at) {
+            count_edge(&part.edges, 1);
+        } else if (!rg_is_idle_line(at = rest.at)) {
             rg_edge edge;
             RG_CHECK((at = rg_take_edge(at, &dialect, &edge)) ? RG_OK : RG_BAD_INPUT);
-            if (part.edges.count == part.edges.capacity)
-                RG_CHECK(
-                    rg_entries_reserve(&part.edges, part.edges.count + (rest.end - at) / 32 + 1));
-            ((double *)part.edges.values)[part.edges.count++] = edge.weight;
-            part.weights += edge.fields[RG_WEIGHT].length > 0;
+            waiting[count / 2] = part.edges.count;
+            if (edge.fields[RG_WEIGHT].length > 0 && part.weights++ == 0)
+                RG_CHECK(start_weights(&part.edges));
+            count_edge(&part.edges, edge.weight);
             unescape(&edge.fields[RG_SOURCE], dialect.separator, &names[count++]);
             unescape(&edge.fields[RG_TARGET], dialect.separator, &names[count++]);
         }
         rest.at = rg_next_line(at);
         if (count == RG_LOOKUPS_AT_ONCE || rest.at == rest.end) {
-            RG_CHECK(look_up(self, names, count, &part));
+            RG_CHECK(look_up(self, names, waiting, count, &part));
             count = 0;
         }
     }
@@ -108,14 +145,10 @@ static rg_status keep_piece(reader *self, piece *part) {
             if (*number < 0)
                 *number = part->missing[~*number].number;
     RG_TRY(rg_host_resize(self->kept_count + 1, sizeof *edges, &self->kept, "the edges"));
-    if (part->weights == 0) {
-        free(edges->values);
-        edges->values = NULL;
-    }
     self->kept[self->kept_count++] = *edges;
     self->edges += edges->count;
     self->weights += part->weights;
-    *edges = (rg_entries){.index_bytes = sizeof(int32_t), .value_bytes = sizeof(double)};
+    *edges = (rg_entries){.index_bytes = sizeof(int32_t)};
     part->weights = part->missing_count = 0;
     return RG_OK;
 }
@@ -125,8 +158,7 @@ static rg_status parse_share(reader *self) {
     RG_TRY(rg_dictionary_open(&self->dictionary));
     RG_TRY(rg_host_alloc(text->threads, sizeof *self->pieces, &self->pieces, "the parsers"));
     for (int t = 0; t < text->threads; t++)
-        self->pieces[t] =
-            (piece){.edges = {.index_bytes = sizeof(int32_t), .value_bytes = sizeof(double)}};
+        self->pieces[t] = (piece){.edges = {.index_bytes = sizeof(int32_t)}};
     do {
         RG_TRY(rg_team_poll(text->team));
         RG_TRY(rg_text_share_parse(text, parse_piece, self));
@@ -191,12 +223,14 @@ static void renumber(const rg_entries *edges, const int64_t *places, rg_entries 
 }
 
 /* Moves `count` of the kept lists into batches. */
-static rg_status fill_batches(rg_entries *kept, int count, const int64_t *places,
-                              rg_entries *batches) {
+static rg_status fill_batches(const rg_dictionary *dictionary, rg_entries *kept, int count,
+                              const int64_t *places, rg_entries *batches) {
     for (int b = 0; b < count; b++)
         RG_TRY(rg_entries_reserve(&batches[b], kept[b].count));
 #pragma omp parallel for num_threads(count > 0 ? count : 1)
     for (int b = 0; b < count; b++) {
+        rg_dictionary_locate(dictionary, kept[b].rows, kept[b].count);
+        rg_dictionary_locate(dictionary, kept[b].columns, kept[b].count);
         renumber(&kept[b], places, &batches[b]);
         rg_entries_release(&kept[b]);
     }
@@ -214,7 +248,9 @@ static rg_status hand_to_builder(reader *self, const int64_t *places, rg_builder
     int64_t next = 0;
     for (bool more = true; more && batches && status == RG_OK;) {
         int count = (int)rg_least(threads, self->kept_count - next);
-        status = count > 0 ? fill_batches(self->kept + next, count, places, batches) : RG_OK;
+        status = count > 0
+                     ? fill_batches(&self->dictionary, self->kept + next, count, places, batches)
+                     : RG_OK;
         more = (next += count) < self->kept_count;
         status = rg_builder_add(builder, status, batches, count, &more);
     }
