@@ -45,14 +45,15 @@ static rg_status agree_on(rowgemm_context *context, rg_status status,
     int64_t sizes[] = {question->ranks_per_host, question->gpu_bytes};
     if (status == RG_OK)
         status = rg_check_question(question);
-    if (status == RG_OK && context->backend->on_device)
-        status = rg_fail(RG_UNSUPPORTED, "an estimate needs a context with the cpu backend");
     if (status == RG_OK)
         rg_require_alike(team, RG_ARGUMENT_OPTIONS, question->ranks,
                          (size_t)question->count * sizeof(int));
     rg_require_alike(team, RG_ARGUMENT_OPTIONS, sizes, sizeof sizes);
     rg_require_same_options(team, options);
-    return rg_agree(team, status);
+    RG_TRY(rg_agree(team, status));
+    if (context->backend->on_device)
+        return rg_fail(RG_UNSUPPORTED, "an estimate needs a context with the cpu backend");
+    return status;
 }
 
 /* Generators have no names or orders to go by. */
