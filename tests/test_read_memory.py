@@ -3,10 +3,12 @@
 import os
 
 import h5py
+import numpy as np
 import pytest
-from formats import save_anndata, save_binsparse
+import scipy.io
+from formats import needs, save_anndata, save_binsparse
 from launch import only_error, rowgemm, started
-from matrices import from_entries
+from matrices import from_entries, read_binsparse
 
 BANNER = "%%MatrixMarket matrix coordinate real general"
 SMALL = from_entries([0, 1], [0, 1], [1.0, 2.0], (3, 2))
@@ -48,3 +50,19 @@ def test_rows_whose_offsets_exceed_the_budget_are_refused_before_reading(ranks, 
         error = only_error(rowgemm("multiply", name, name, *flags, ranks=ranks, status=1))
         assert error.startswith(str(name))
         assert f"a budget of at least {needed} bytes is needed, and it is 104857600" in error
+
+
+@pytest.mark.parametrize(
+    ("dtype", "packed"), [(float, True), (np.complex64, True), (np.int16, False), (bool, True)]
+)
+def test_a_dense_matlab_variable_is_read_in_slabs(dtype, packed, tmp_path):
+    needs("matio")
+    rng = np.random.default_rng(0)
+    dense = np.zeros((1500, 1700), dtype)
+    values = rng.integers(1, 99, 5000) * (1 + 2j if dtype is np.complex64 else 1)
+    dense.flat[[0, -1, *rng.integers(0, dense.size, 4998)]] = values
+    scipy.io.savemat(tmp_path / "a.mat", {"D": dense}, do_compression=packed)
+    rowgemm("convert", tmp_path / "a.mat", tmp_path / "a.h5", "--drop", 0, ranks=2)
+    result = read_binsparse(tmp_path / "a.h5")
+    assert result.nnz == np.count_nonzero(dense)
+    assert np.array_equal(result.toarray(), dense)

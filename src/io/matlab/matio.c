@@ -1,5 +1,6 @@
 #include "io/matlab/matlab.h"
 
+#include "core/memory.h"
 #include "io/arrays/raw.h"
 #include "io/arrays/stored.h"
 #include "io/file.h"
@@ -9,6 +10,7 @@
 #include <errno.h>
 #include <matio.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { HEADER_BYTES = 128, TAG_BYTES = 8, PATH_BYTES = sizeof(rg_source){0}.path };
@@ -142,9 +144,18 @@ rg_status rg_matlab_contents(const char *file, const char *wanted, rg_contents *
     return status;
 }
 
+/* The part of a dense variable that is in memory, if it is not read whole. matio inflates all that
+ * comes before a slab, so there are only a few. */
+enum { LEAST_SLAB_ITEMS = 1 << 20, MOST_SLABS = 16 };
+typedef struct slab {
+    int64_t first, count, capacity;
+    mat_complex_split_t items;
+} slab;
+
 typedef struct reader {
     mat_t *file;
     matvar_t *variable;
+    slab slab;
     rg_raw offsets, rows, parts[2];
     rg_array real, imaginary;
     rg_stored_matrix layout;
@@ -202,6 +213,54 @@ static void describe_values(reader *self, const matvar_t *matrix, const void *da
     values->source = self;
 }
 
+/* raw->memory is the reader. These arrays have one thread. */
+static rg_status fetch_from_slab(rg_raw *raw, int64_t offset, int64_t bytes, void *to) {
+    reader *self = (reader *)raw->memory;
+    slab *held = &self->slab;
+    int64_t first = offset / raw->width;
+    if (first < held->first || first + bytes / raw->width > held->first + held->count) {
+        int64_t count = rg_least(held->capacity, self->real.length - first);
+        void *into = self->variable->isComplex ? &held->items : held->items.Re;
+        held->count = 0;
+        RG_TRY(check_matio(Mat_VarReadDataLinear(self->file, self->variable, into, (int)first, 1,
+                                                 (int)count) == 0));
+        held->first = first;
+        held->count = count;
+    }
+    void *items = raw == self->parts ? held->items.Re : held->items.Im;
+    memcpy(to, rg_item(items, first - held->first, (size_t)raw->width), (size_t)bytes);
+    return RG_OK;
+}
+
+/* Of a variable whose values have not been read. Slabs come in the type of its class. */
+static rg_status describe_slabs(reader *self, int64_t count) {
+    static const enum matio_types types[] = {
+        [MAT_C_DOUBLE] = MAT_T_DOUBLE, [MAT_C_SINGLE] = MAT_T_SINGLE, [MAT_C_INT8] = MAT_T_INT8,
+        [MAT_C_UINT8] = MAT_T_UINT8,   [MAT_C_INT16] = MAT_T_INT16,   [MAT_C_UINT16] = MAT_T_UINT16,
+        [MAT_C_INT32] = MAT_T_INT32,   [MAT_C_UINT32] = MAT_T_UINT32, [MAT_C_INT64] = MAT_T_INT64,
+        [MAT_C_UINT64] = MAT_T_UINT64};
+    matvar_t typed = *self->variable;
+    slab *held = &self->slab;
+    typed.data_type = types[typed.class_type];
+    held->capacity = rg_most(LEAST_SLAB_ITEMS, count / MOST_SLABS);
+    RG_TRY(rg_host_alloc_zeroed(held->capacity, sizeof(double), &held->items.Re, "a slab"));
+    if (typed.isComplex)
+        RG_TRY(rg_host_alloc_zeroed(held->capacity, sizeof(double), &held->items.Im, "a slab"));
+    describe_values(self, &typed, &held->items, count);
+    for (int i = 0; i < 2; i++) {
+        self->parts[i].fetch = fetch_from_slab;
+        self->parts[i].memory = (const char *)self;
+    }
+    return RG_OK;
+}
+
+static bool is_large_and_dense(const matvar_t *variable) {
+    if (!is_matrix(variable) || variable->class_type == MAT_C_SPARSE)
+        return false;
+    double count = (double)variable->dims[0] * (double)variable->dims[1];
+    return count > LEAST_SLAB_ITEMS && count <= INT32_MAX;
+}
+
 static rg_status describe(reader *self, const matvar_t *matrix) {
     rg_stored_matrix *layout = &self->layout;
     RG_TRY(check_matio(is_matrix(matrix) && matrix->dims[0] <= UINT32_MAX &&
@@ -216,12 +275,15 @@ static rg_status describe(reader *self, const matvar_t *matrix) {
     (void)snprintf(layout->format, sizeof layout->format, "MATLAB 5 %s",
                    dense ? "dense" : "sparse");
     const mat_sparse_t *sparse = matrix->data;
-    if (dense) {
+    if (matrix == self->variable && !matrix->data && is_large_and_dense(matrix)) {
+        RG_TRY(describe_slabs(self, layout->shape.rows * layout->shape.cols));
+    } else if (dense) {
         describe_values(self, matrix, matrix->data,
                         (int64_t)matrix->nbytes /
                             rg_most((int64_t)Mat_SizeOf(matrix->data_type), 1));
+    } else if (!sparse) {
+        return check_matio(false);
     } else {
-        RG_TRY(check_matio(sparse));
         layout->pointers = in_memory(&self->offsets, MAT_T_UINT32, sparse->jc, "jc", sparse->njc);
         layout->minors = in_memory(&self->rows, MAT_T_UINT32, sparse->ir, "ir", sparse->nir);
         describe_values(self, matrix, sparse->data, sparse->ndata);
@@ -229,7 +291,8 @@ static rg_status describe(reader *self, const matvar_t *matrix) {
     return rg_stored_check(layout);
 }
 
-static rg_status load(reader *self, const char *file, const char *wanted, char *path) {
+static rg_status load(reader *self, const char *file, const char *wanted, bool streams,
+                      char *path) {
     rg_contents contents = {0};
     rg_status status = RG_OK;
     RG_CHECK(open_file(file, &self->file));
@@ -237,7 +300,13 @@ static rg_status load(reader *self, const char *file, const char *wanted, char *
     RG_CHECK(contents.chosen ? RG_OK : rg_contents_refuse(&contents, NULL));
     (void)snprintf(path, PATH_BYTES, "%s", contents.chosen);
     char *rest = contents.chosen + 1;
-    matvar_t *matrix = self->variable = Mat_VarRead(self->file, strsep(&rest, "/"));
+    const char *name = strsep(&rest, "/");
+    self->variable = streams ? Mat_VarReadInfo(self->file, name) : NULL;
+    if (!is_large_and_dense(self->variable)) {
+        Mat_VarFree(self->variable);
+        self->variable = Mat_VarRead(self->file, name);
+    }
+    matvar_t *matrix = self->variable;
     while (rest && is_struct(matrix))
         matrix = Mat_VarGetStructFieldByName(matrix, strsep(&rest, "/"), 0);
     status = describe(self, matrix);
@@ -250,10 +319,13 @@ rg_status rg_matlab_read(rg_team *team, const char *file, const char *wanted,
                          const rg_read_options *options, rg_matrix *matrix) {
     reader self = {0};
     char *path = options->source->path;
-    rg_status status = team->rank == 0 ? load(&self, file, wanted, path) : RG_OK;
+    rg_status status =
+        team->rank == 0 ? load(&self, file, wanted, options->skip_zeros, path) : RG_OK;
     status = rg_team_share(team, status, path, PATH_BYTES);
     if (status == RG_OK)
         status = rg_stored_read_alone(team, RG_OK, &self.layout, options, matrix);
+    free(self.slab.items.Re);
+    free(self.slab.items.Im);
     Mat_VarFree(self.variable);
     if (self.file)
         Mat_Close(self.file);
