@@ -8,6 +8,7 @@
 typedef enum rg_keep { RG_KEEP_MAGNITUDE, RG_KEEP_LARGEST, RG_KEEP_SMALLEST } rg_keep;
 typedef enum rg_part { RG_PART_ALL, RG_PART_LOWER, RG_PART_UPPER, RG_PART_DIAGONAL } rg_part;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each switch is beside its number
 struct rg_pruning {
     bool drop; /* remove entries with |x| <= tolerance */
     double tolerance;

@@ -96,8 +96,8 @@ static int count_sharers(const comparison *self, int rank, int end) {
 
 /* The ranks that see one copy take a part of it each, in rank order. */
 static rg_status checksum_own_part(const comparison *self, const rg_watched *copy, int64_t *sum) {
-    int rank = self->team->rank, parts = count_sharers(self, rank, self->team->size);
-    int part = count_sharers(self, rank, rank);
+    int rank = self->team->rank, part = count_sharers(self, rank, rank);
+    int parts = (int)rg_most(count_sharers(self, rank, self->team->size), 1);
     int64_t at = rg_share_start(copy->about.st_size, parts, part);
     int64_t end = rg_share_start(copy->about.st_size, parts, part + 1);
     Bytef *buffer = NULL;
