@@ -305,6 +305,8 @@ def test_reading_ignores_the_locale(tmp_path):
     if not shutil.which("localedef") or subprocess.run(build, check=False).returncode != 0:
         pytest.skip("localedef cannot build a Turkish locale here")
     env = {**preloading("adopt_locale", tmp_path), "LOCPATH": str(tmp_path), "LC_ALL": "tr_TR"}
+    # glibc leaks its copy of LOCPATH when a library that is being loaded asks for a locale.
+    env["LSAN_OPTIONS"] = "detect_leaks=0"
     tie = "1.00000000000000011102230246251565404236316680908203126"
     text = f"%%MATRIXMARKET MATRIX COORDINATE REAL GENERAL\n1 2 2\n1 1 INFINITY\n1 2 {tie}\n"
     (tmp_path / "in.mtx").write_text(text)

@@ -75,8 +75,11 @@ static bool is_scattered(const rg_spgemm *spgemm) {
     const rg_csr *a = &spgemm->a;
     int votes = 0;
     for (int i = 0; i < SAMPLES && a->rows > 1; i++) {
-        const int64_t *offsets = a->offsets + 1 + rg_sample(i, a->rows - 1);
-        if (offsets[-1] == offsets[0] || offsets[0] == offsets[1])
+        int64_t row = 1 + rg_sample(i, a->rows - 1);
+        const int64_t *offsets = a->offsets + row;
+        /* The columns of a row that is not wanted may never have been written. */
+        if (!rg_row_is_wanted(spgemm, row - 1) || !rg_row_is_wanted(spgemm, row) ||
+            offsets[-1] == offsets[0] || offsets[0] == offsets[1])
             continue;
         int32_t before = a->columns[(offsets[-1] + offsets[0]) / 2];
         votes += abs(a->columns[(offsets[0] + offsets[1]) / 2] - before) > CLOSE ? 3 : -1;
