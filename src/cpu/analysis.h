@@ -52,10 +52,6 @@ RG_INLINE int64_t rg_worth_saving(rg_extent extent) {
     return width > COLUMNS_A_PRODUCT * products ? 0 : rg_least(products / PRODUCTS_A_COLUMN, width);
 }
 
-RG_INLINE bool rg_row_is_wanted(const rg_spgemm *spgemm, int64_t row) {
-    return !spgemm->row_class || spgemm->row_class[row] == spgemm->wanted_class;
-}
-
 RG_INLINE bool rg_row_is_copy(const rg_spgemm *spgemm, int64_t row) {
     return spgemm->a.offsets[row + 1] - spgemm->a.offsets[row] == 1 && !spgemm->mask.offsets;
 }

@@ -2,6 +2,7 @@
 #include "core/memory.h"
 #include "cpu/cpu.h"
 #include "cpu/prune.h"
+#include "cpu/repeats.h"
 #include "cpu/row.h"
 
 #include <math.h>

@@ -1,7 +1,6 @@
 #include "cpu/repeats.h"
 
 #include "core/memory.h"
-#include "cpu/analysis.h"
 #include "cpu/cpu.h"
 
 enum { SAMPLES = 64 };

@@ -6,6 +6,10 @@
 #include "core/kernel.h"
 #include "cpu/tuning.h"
 
+RG_INLINE bool rg_row_is_wanted(const rg_spgemm *spgemm, int64_t row) {
+    return !spgemm->row_class || spgemm->row_class[row] == spgemm->wanted_class;
+}
+
 /* Whether `row` is the row before it, moved right by `shift` columns. */
 RG_INLINE bool rg_row_follows(const rg_csr *matrix, int64_t row, int32_t shift) {
     const int64_t begin = matrix->offsets[row], length = matrix->offsets[row + 1] - begin;
