@@ -20,8 +20,9 @@ from matrices import random_matrix, write_binsparse
 
 EARLIER = b"an earlier result"
 MESH = "gen:poisson2d,n=10"
-# Many short batches: it writes for far longer than any test waits.
-SLOW = ["gen:dense,n=20000,cols=200", "gen:dense,n=200,cols=6000", "--memory=96M"]
+# Many short batches: it writes for far longer than any test waits. Each must end well within the
+# grace after a signal, even under the sanitizers.
+SLOW = ["gen:dense,n=80000,cols=50", "gen:dense,n=50,cols=6000", "--memory=96M"]
 ENDLESS = ["gen:poisson2d,n=100"] * 2 + ["--repeat=1000000", "--backend=cpu", "--threads=1"]
 
 
