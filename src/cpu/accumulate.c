@@ -7,8 +7,8 @@ typedef enum operation { PLUS, TIMES, MIN, MAX, PAIR } operation;
 
 typedef enum marking { UNMARKED, FLAGGED, MARKED, LISTED } marking;
 
-/* From this length on, a row of B repays a second, unrolled loop. */
-enum { LONG_ROW = 24 };
+/* From these lengths on, a row of B repays an unrolled loop, and one that prefetches. */
+enum { LONG_ROW = 24, STREAMED_ROW = 96 };
 
 /* Each type has `apply`, and the `identity` of each addition. That of PLUS is -0.0, which alone
  * leaves both zeros as they are. Integers wrap by computing in an unsigned type. */

@@ -68,6 +68,39 @@ RG_INLINE void TYPED(add_run)(operation add, operation multiply, VALUE factor, c
         TYPED(add_term)(add, multiply, sums, at + shift, factor, TYPED(load)(values, at));
 }
 
+/* Adds a row of B up to its last few entries, and returns where it stopped. The hardware would
+ * start to prefetch anew in each row, so this runs ahead, and on into the row that begins at
+ * `next`. A row's columns are distinct, so several sums are read before any is written. */
+RG_INLINE int64_t TYPED(add_stream)(operation add, operation multiply, VALUE factor,
+                                    const rg_csr *b, int64_t at, int64_t end, int64_t next,
+                                    VALUE *sums) {
+    enum { STRIDE = 16, TOGETHER = 4, AHEAD = 256, LINE_BYTES = 64 };
+    const int64_t ahead = rg_least(AHEAD, end - at), last = b->offsets[b->rows] - 1;
+    const int32_t *columns = b->columns;
+    const VALUE *values = b->values;
+    while (at + STRIDE <= end) {
+        int64_t later = at + ahead < end ? at + ahead : rg_least(at + ahead - end + next, last);
+        __builtin_prefetch(columns + later);
+        for (size_t byte = 0; byte < STRIDE * sizeof *values; byte += LINE_BYTES)
+            __builtin_prefetch((const char *)(values + later) + byte);
+#pragma GCC unroll 4
+        for (int group = 0; group < STRIDE / TOGETHER; group++, at += TOGETHER) {
+            int32_t places[TOGETHER];
+            VALUE sum[TOGETHER];
+#pragma GCC unroll 4
+            for (int i = 0; i < TOGETHER; i++) {
+                places[i] = columns[at + i];
+                sum[i] = TYPED(apply)(add, sums[places[i]],
+                                      TYPED(apply)(multiply, factor, values[at + i]));
+            }
+#pragma GCC unroll 4
+            for (int i = 0; i < TOGETHER; i++)
+                sums[places[i]] = sum[i];
+        }
+    }
+    return at;
+}
+
 /* Without `extras` it neither prefetches nor looks for long rows: short ones would pay for it. */
 RG_INLINE int64_t TYPED(add_rows)(operation add, operation multiply, marking marks, bool extras,
                                   const rg_terms *terms, const rg_window *window) {
@@ -92,6 +125,10 @@ RG_INLINE int64_t TYPED(add_rows)(operation add, operation multiply, marking mar
                 TYPED(add_run)(add, multiply, factor, &b, at, end, &to);
                 continue;
             }
+            if (marks == UNMARKED && HAS_VALUES && end - at >= STREAMED_ROW)
+                at =
+                    TYPED(add_stream)(add, multiply, factor, &b, at, end,
+                                      b_offsets[a.columns[entry + (entry + 1 < row.end)]], to.sums);
             for (; at + 4 <= end; at += 4)
 #pragma GCC unroll 4
                 for (int i = 0; i < 4; i++)

@@ -40,10 +40,10 @@ static interval in_single_precision(interval range) {
             _Pragma("omp simd reduction(& : all)") for (int i = 0; i < WORD; i++) all &=           \
                 (sums[i] >= low) & (sums[i] <= high) ? (flag)-1 : 0;                               \
             if (!all) {                                                                            \
-                uint64_t bits = 0;                                                                 \
+                uint8_t flags[WORD];                                                               \
                 for (int i = 0; i < WORD; i++)                                                     \
-                    bits |= (uint64_t) !((sums[i] >= low) & (sums[i] <= high)) << i;               \
-                *hopeful = bits;                                                                   \
+                    flags[i] = !((sums[i] >= low) & (sums[i] <= high));                            \
+                *hopeful = rg_bits_of_flags(flags);                                                \
                 break;                                                                             \
             }                                                                                      \
             for (int i = 0; i < WORD; i++)                                                         \

@@ -6,7 +6,7 @@
 #include "core/sieve.h"
 #include "cpu/tuning.h"
 
-enum { RG_MOST_SHORTLISTED = 1024, RG_SHORTLIST_ROOM = 2 * RG_MOST_SHORTLISTED };
+enum { RG_MOST_SHORTLISTED = 2048, RG_SHORTLIST_ROOM = 2 * RG_MOST_SHORTLISTED };
 
 typedef struct rg_shortlist {
     rg_type type;

@@ -4,6 +4,9 @@
 
 #include "core/arrays.h"
 
+#include <endian.h>
+#include <string.h>
+
 #define RG_INLINE static inline __attribute__((always_inline))
 
 /* Baseline x86-64 lacks popcount and wide vectors, so the loader picks one of two builds. */
@@ -38,6 +41,16 @@ enum { RG_ROUNDING_BYTES = 2048 };
  */
 RG_INLINE int64_t rg_sample(int index, int64_t count) {
     return (int64_t)((double)((uint32_t)index * RG_GOLDEN_RATIO) * 0x1p-32 * (double)count);
+}
+
+/* Packs 64 bytes, each 0 or 1, eight at a time. */
+RG_INLINE uint64_t rg_bits_of_flags(const uint8_t *flags) {
+    const uint64_t to_top_byte = UINT64_C(0x0102040810204080);
+    uint64_t eights[8], bits = 0;
+    memcpy(eights, flags, sizeof eights);
+    for (int i = 0; i < 8; i++)
+        bits |= le64toh(eights[i]) * to_top_byte >> 56 << 8 * i;
+    return bits;
 }
 
 RG_INLINE int rg_threads_for(int threads, int64_t steps) {

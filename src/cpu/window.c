@@ -3,7 +3,6 @@
 #include "cpu/row.h"
 #include "cpu/sort.h"
 
-#include <endian.h>
 #include <string.h>
 
 static int64_t word_count(const rg_row *row) {
@@ -29,17 +28,14 @@ static bool sweeps(rg_path path) {
 
 /* Turns the flags into bits, and clears them. */
 RG_CLONED static void gather_flags(const rg_window *window, int64_t words) {
-    const uint64_t to_top_byte = UINT64_C(0x0102040810204080);
     for (int64_t word = 0; word < words; word++) {
-        uint64_t eights[8], any = 0, bits = 0;
+        uint64_t eights[8], any = 0;
         memcpy(eights, window->flags + 64 * word, sizeof eights);
         for (int i = 0; i < 8; i++)
             any |= eights[i];
         if (!any)
             continue;
-        for (int i = 0; i < 8; i++)
-            bits |= le64toh(eights[i]) * to_top_byte >> 56 << 8 * i;
-        window->bits[word] |= bits;
+        window->bits[word] |= rg_bits_of_flags(window->flags + 64 * word);
         memset(window->flags + 64 * word, 0, sizeof eights);
     }
 }
