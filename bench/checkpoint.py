@@ -16,7 +16,6 @@ DEGREE = 20
 ROW_BYTES = 12 * DEGREE**2
 TARGET = 0.10
 
-# Without a checkpoint, the first job writes its rows once, and the second spools them first.
 JOBS = {"one batch": [], "batches": ["--memory", "1G"]}
 
 

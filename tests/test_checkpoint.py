@@ -140,11 +140,22 @@ def test_a_signal_saves_and_has_a_status_of_its_own(name, ranks, stop, tmp_path)
 
 @on(Setting("cpu"), Setting("gpu"))
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGTERM, SAVED), (None, 1)])
-def test_rows_that_were_on_their_way_to_the_output_are_saved(setting, sent, status, stop, tmp_path):
-    task = Task(tmp_path, setting=setting)
-    task.run(env=stop(RESULT_BYTES // 2, sent, inside=".C.h5"), status=status)
-    report = task.finish()
-    assert (report["rows_resumed"], report["products"]) == (ROWS, 0)
+@pytest.mark.parametrize("every", [0, 300])
+def test_a_failing_output_loses_the_last_round_at_most(
+    setting, sent, status, every, stop, tmp_path
+):
+    task, flags = Task(tmp_path, setting=setting), ["--checkpoint-every", every]
+    task.run(*flags, env=stop(RESULT_BYTES // 2, sent, inside=".C.h5"), status=status)
+    saved = rows_saved(task)
+    assert saved == ROWS if every == 0 else 0 < saved < ROWS
+    assert task.finish(*flags)["rows_resumed"] == saved
+
+
+@on(Setting("cpu", "mpi", 1), Setting("cpu", "mpi", 2))
+def test_the_last_round_is_written_once_however_many_its_batches(setting, stop, tmp_path):
+    """The checkpoint's disk has room for a quarter of the result."""
+    env = stop(RESULT_BYTES // 4 // setting.ranks)
+    assert Task(tmp_path).finish("--memory", "4M", ranks=setting.ranks, env=env)["batches"] > 3
 
 
 def test_rows_are_synced_while_the_job_runs(stop, tmp_path):

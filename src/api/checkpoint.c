@@ -1,6 +1,6 @@
 #include "api/checkpoint.h"
 
-#include "core/block.h"
+#include "core/memory.h"
 #include "dist/matrix/collector.h"
 #include "dist/multiply/rounds.h"
 #include "io/checkpoint/checkpoint.h"
@@ -13,12 +13,14 @@
 /* A round takes the time between syncs, within these bounds. A signal loses the one in progress. */
 static const double LEAST_ROUND_SECONDS = 1, MOST_ROUND_SECONDS = 30;
 
+/* The last round goes straight to the output if its size is known, since that gives the result's.
+ * So a short job writes little twice, and a failure still loses no more than a round. */
 struct rg_resumption {
+    rg_sink last_round;
+    rg_sink *output;
+    bool output_begun;
     rg_checkpoint checkpoint;
     char stem[PATH_MAX];
-    /* The rank's last batch goes straight to the output, and is saved only if that fails. So a
-     * short job writes little twice. */
-    rg_csr last;
 };
 
 rg_status rg_choose_resumable(rowgemm_product *product) {
@@ -96,6 +98,9 @@ rg_status rg_identify_scaling(rowgemm_product *product, const rg_matrix *rows,
     rg_status status = note_matrix(product, "row scaling", rows, false, &(rg_digest){0});
     if (status == RG_OK)
         status = note_matrix(product, "column scaling", cols, false, &(rg_digest){0});
+    (void)json_object_del(product->identity, "sizes");
+    if (status == RG_OK && product->chain->options.finishing.scaling.sizes)
+        status = rg_agree(&product->context->team, note(product->identity, "sizes", json_true()));
     if (status != RG_OK) { /* it no longer describes the product */
         json_decref(product->identity);
         product->identity = NULL;
@@ -107,27 +112,25 @@ static const rg_layout *result_layout(const rowgemm_product *product) {
     return &product->chain->operands[0].matrix.layout;
 }
 
-/* `wait` is rg_stream_drain or rg_stream_wait. */
-static rg_status pass_last_batch(const rowgemm_product *product, rg_sink *sink,
-                                 rg_status (*wait)(rg_stream *)) {
-    const rg_chain *chain = product->chain;
-    const rg_csr *last = &product->resumption->last;
-    if (last->rows == 0)
-        return RG_OK;
-    rg_stream stream = {.team = chain->team,
-                        .home = chain->backend,
-                        .sink = sink,
-                        .type = chain->options.type,
-                        .global_columns = chain->steps[chain->count - 2].columns.global};
-    int64_t end = result_layout(product)->starts[chain->team->rank + 1];
-    rg_status status = rg_stream_lend(&stream, last, end - last->rows);
-    if (status == RG_OK)
-        status = wait(&stream);
-    rg_stream_close(&stream);
-    return status;
+/* Collective. Gives the output the saved rows. The header counts the entries that will follow. */
+static rg_status begin_output(rg_resumption *resumption, rg_result_header header) {
+    resumption->output_begun = true;
+    header.local_nnz += resumption->checkpoint.saved.nnz;
+    RG_TRY(resumption->output->begin(resumption->output, &header));
+    return rg_checkpoint_replay(&resumption->checkpoint, resumption->output);
 }
 
-static rg_status open_checkpoint(rowgemm_product *product) {
+static rg_status begin_last_round(rg_sink *sink, const rg_result_header *header) {
+    return header->local_nnz >= 0 ? begin_output((rg_resumption *)sink, *header) : RG_OK;
+}
+
+static rg_status append_last_round(rg_sink *sink, const rg_chunk *chunk) {
+    rg_resumption *resumption = (rg_resumption *)sink;
+    rg_sink *next = resumption->output_begun ? resumption->output : &resumption->checkpoint.sink;
+    return next->append(next, chunk);
+}
+
+static rg_status open_checkpoint(rowgemm_product *product, rg_sink *output) {
     rowgemm_context *context = product->context;
     const rg_writer *writer = context->writer;
     const char *path = rowgemm_options_get(product->options, "checkpoint");
@@ -143,6 +146,8 @@ static rg_status open_checkpoint(rowgemm_product *product) {
         return status;
     }
     product->resumption = made;
+    made->last_round = (rg_sink){begin_last_round, append_last_round};
+    made->output = output;
     (void)snprintf(made->stem, sizeof made->stem, "%s", writer->output.target.stem);
     const int64_t *starts = result_layout(product)->starts + context->team.rank;
     rg_checkpoint_options options = {.path = path,
@@ -166,7 +171,8 @@ static rg_status compute_missing(rowgemm_product *product) {
                         .count = checkpoint->missing_count,
                         .seconds = fmin(fmax(every, LEAST_ROUND_SECONDS), MOST_ROUND_SECONDS),
                         .nnz = checkpoint->saved.nnz,
-                        .last = every >= LEAST_ROUND_SECONDS ? &product->resumption->last : NULL};
+                        .last =
+                            every >= LEAST_ROUND_SECONDS ? &product->resumption->last_round : NULL};
     rg_run_stats statistics = {0};
     rg_product_begin(product);
     rg_status status =
@@ -176,22 +182,16 @@ static rg_status compute_missing(rowgemm_product *product) {
     return RG_OK;
 }
 
-static rg_status write_all(const rowgemm_product *product, rg_sink *sink) {
-    const rg_chain *chain = product->chain;
-    rg_resumption *resumption = product->resumption;
-    rg_result_header header = {chain->rows, chain->cols, result_layout(product),
-                               chain->options.type,
-                               resumption->checkpoint.saved.nnz + resumption->last.nnz};
-    RG_TRY(sink->begin(sink, &header));
-    RG_TRY(rg_checkpoint_replay(&resumption->checkpoint, sink));
-    return pass_last_batch(product, sink, rg_stream_drain);
-}
-
 rg_status rg_resume(rowgemm_product *product, rg_sink *sink) {
-    RG_TRY(open_checkpoint(product));
+    const rg_chain *chain = product->chain;
+    RG_TRY(open_checkpoint(product, sink));
     RG_TRY(compute_missing(product));
+    if (product->resumption->output_begun)
+        return RG_OK;
     rg_phase_begin(product->context, "write");
-    rg_status status = write_all(product, sink);
+    rg_status status = begin_output(
+        product->resumption, (rg_result_header){chain->rows, chain->cols, result_layout(product),
+                                                chain->options.type, .local_nnz = 0});
     rg_phase_end();
     return rg_conclude(&product->context->team, status);
 }
@@ -208,13 +208,7 @@ static rg_status save(rowgemm_product *product, rg_status cause) {
     const char *path = checkpoint->options.path;
     char message[RG_MESSAGE_BYTES];
     (void)snprintf(message, sizeof message, "%s", rg_message());
-    rg_status status = RG_OK;
-    /* A batch is saved only right after the rows before it. */
-    if (checkpoint->saved.rows + product->resumption->last.rows ==
-        rg_layout_rows(result_layout(product), team->rank))
-        status = pass_last_batch(product, &checkpoint->sink, rg_stream_wait);
-    rg_status synced = rg_checkpoint_sync(checkpoint);
-    status = rg_agree(team, status == RG_OK ? synced : status);
+    rg_status status = rg_agree(team, rg_checkpoint_sync(checkpoint));
     if (cause == RG_INTERRUPTED && status != RG_OK && status != RG_INTERRUPTED)
         return status;
     if (cause == RG_INTERRUPTED)
@@ -233,7 +227,6 @@ rg_status rg_resume_end(rowgemm_product *product, rg_status status) {
     if (status != RG_OK)
         status = save(product, status);
     rg_checkpoint_close(&resumption->checkpoint, status == RG_OK);
-    rg_csr_release(product->context->backend, &resumption->last);
     free(resumption);
     product->resumption = NULL;
     return status;

@@ -14,7 +14,7 @@ rg_status rg_identify_scaling(rowgemm_product *product, const rg_matrix *rows,
                               const rg_matrix *cols);
 
 /* Collective, and the ranks have agreed on what it returns. Computes the rows that the checkpoint
- * lacks, and then gives `sink` all rows. The context's output has begun. */
+ * lacks, and gives `sink` all rows. The context's output has begun. */
 rg_status rg_resume(rowgemm_product *product, rg_sink *sink);
 /* Likewise, but makes a host matrix of them. */
 rg_status rg_resume_whole(rowgemm_product *product, rg_matrix *result);

@@ -182,7 +182,26 @@ static rg_status place_operands(trial *t) {
     return RG_OK;
 }
 
-/* As for a checkpoint: in two spans, and with the last batch passed on afterwards. */
+/* Holds the last round to the number of entries that it is begun with. */
+typedef struct last_round {
+    rg_sink sink;
+    rg_sink *checker;
+    int64_t promised, delivered;
+} last_round;
+
+static rg_status begin_last_round(rg_sink *sink, const rg_result_header *header) {
+    REQUIRE(((last_round *)sink)->promised == INT64_MIN);
+    ((last_round *)sink)->promised = header->local_nnz;
+    return RG_OK;
+}
+
+static rg_status append_last_round(rg_sink *sink, const rg_chunk *chunk) {
+    last_round *last = (last_round *)sink;
+    last->delivered += chunk->block.nnz;
+    return last->checker->append(last->checker, chunk);
+}
+
+/* As for a checkpoint: in two spans, and with a sink of its own for the last round. */
 static rg_status try_rounds(trial *t) {
     const rg_chain *chain = t->chain;
     checker *check = &t->check;
@@ -192,18 +211,10 @@ static rg_status try_rounds(trial *t) {
     int64_t middle = (check->next_row + check->end_row) / 2;
     rg_span spans[] = {{check->next_row, middle}, {middle, check->end_row}};
     bool one = middle == check->next_row;
-    rg_csr last = {0};
-    rg_rounds rounds = {spans + one, 2 - one, .seconds = 1e9, .last = &last};
-    rg_stream stream = {&rig.team, rig.backend, &check->sink, chain->options.type,
-                        .global_columns = chain->steps[chain->count - 2].columns.global};
-    rg_status status = rg_multiply_in_rounds(t->chain, &rounds, &check->sink, &t->stats);
-    if (status == RG_OK && last.rows > 0)
-        status = rg_stream_lend(&stream, &last, check->end_row - last.rows);
-    if (status == RG_OK)
-        status = rg_stream_wait(&stream);
-    rg_stream_close(&stream);
-    rg_csr_release(rig.backend, &last);
-    RG_TRY(rg_conclude(&rig.team, status));
+    last_round last = {{begin_last_round, append_last_round}, &check->sink, INT64_MIN, 0};
+    rg_rounds rounds = {spans + one, 2 - one, .seconds = 1e9, .last = &last.sink};
+    RG_TRY(rg_multiply_in_rounds(t->chain, &rounds, &check->sink, &t->stats));
+    REQUIRE(last.promised < 0 || last.promised == last.delivered);
     return check_totals(t, true);
 }
 

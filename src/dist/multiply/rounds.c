@@ -35,23 +35,45 @@ static void adjust(pace *next, int64_t entries, double at_work, double in_all) {
     next->entries = rg_most(next->least_entries, (int64_t)fmin(fitting, most));
 }
 
-/* Collective. Takes a stretch from the front of `left`, which may be empty. */
-static rg_status multiply_round(rg_run *run, pace *next, rg_span *left) {
+/* Some of the rank's rows, and their entries of A. */
+typedef struct stretch {
+    rg_span rows;
+    int64_t entries;
+} stretch;
+
+/* From the front of `left`, which may be empty. */
+static rg_status take_stretch(const rg_run *run, int64_t entries, rg_span *left, stretch *taken) {
     rg_backend *backend = run->backend;
-    const rg_csr *a = &run->chain->operands[0].matrix.block;
-    double began = MPI_Wtime(), worked = seconds_at_work(run);
     int64_t first_entry = 0, rows = 0, end_entry = 0;
-    rg_csr view;
     if (left->first < left->end) {
-        RG_TRY(rg_csr_view(backend, a, left->first, left->end - left->first, &view, &first_entry));
-        RG_TRY(backend->rows->search(backend, view.offsets, view.rows, first_entry + next->entries,
-                                     &rows, &end_entry));
+        rg_csr view;
+        RG_TRY(rg_csr_view(backend, &run->chain->operands[0].matrix.block, left->first,
+                           left->end - left->first, &view, &first_entry));
+        RG_TRY(backend->rows->search(backend, view.offsets, view.rows, first_entry + entries, &rows,
+                                     &end_entry));
     }
-    run->rows_skipped = left->first;
+    *taken = (stretch){{left->first, left->first + rows}, end_entry - first_entry};
     left->first += rows;
-    RG_TRY(rg_csr_view(backend, a, 0, left->first, &view, NULL));
+    return RG_OK;
+}
+
+/* Collective. */
+static rg_status multiply_round(rg_run *run, pace *next, stretch taken) {
+    double began = MPI_Wtime(), worked = seconds_at_work(run);
+    rg_csr view;
+    run->rows_skipped = taken.rows.first;
+    RG_TRY(rg_csr_view(run->backend, &run->chain->operands[0].matrix.block, 0, taken.rows.end,
+                       &view, NULL));
     RG_TRY(rg_multiply_rows(run, &view, 0));
-    adjust(next, end_entry - first_entry, seconds_at_work(run) - worked, MPI_Wtime() - began);
+    adjust(next, taken.entries, seconds_at_work(run) - worked, MPI_Wtime() - began);
+    return RG_OK;
+}
+
+/* The next round then begins that sink as a run of its own would. */
+static rg_status turn_to(rg_run *run, rg_sink *sink) {
+    RG_TRY(rg_run_drain(run));
+    run->stream.sink = sink;
+    run->sink_begun = run->split_earlier = false;
     return RG_OK;
 }
 
@@ -60,17 +82,22 @@ static rg_status multiply_spans(rg_run *run, const rg_rounds *rounds) {
     int64_t start = a->layout.starts[run->team->rank], least = a->block.nnz / FIRST_PARTS + 1;
     pace next = {least, least, rounds->seconds, INFINITY};
     rg_span left = {0}; /* among the rank's rows */
-    for (int64_t taken = 0;;) {
-        if (left.first == left.end && taken < rounds->count) {
-            rg_span span = rounds->spans[taken++];
+    for (int64_t spans_taken = 0;;) {
+        if (left.first == left.end && spans_taken < rounds->count) {
+            rg_span span = rounds->spans[spans_taken++];
             left = (rg_span){span.first - start, span.end - start};
         }
-        int64_t more = left.first < left.end;
+        stretch taken = {0};
+        RG_TRY(take_stretch(run, next.entries, &left, &taken));
+        bool has_rows = taken.rows.first < taken.rows.end;
+        int64_t some[] = {has_rows, has_rows && taken.rows.end < a->block.rows};
         rg_run_enter(run, RG_PHASE_EXCHANGE);
-        RG_TRY(rg_agree_max(run->team, RG_OK, &more, 1));
-        if (!more)
+        RG_TRY(rg_agree_max(run->team, RG_OK, some, 2));
+        if (!some[0])
             return rg_run_drain(run);
-        RG_TRY(multiply_round(run, &next, &left));
+        if (!some[1] && rounds->last)
+            RG_TRY(turn_to(run, rounds->last));
+        RG_TRY(multiply_round(run, &next, taken));
     }
 }
 
@@ -80,7 +107,6 @@ rg_status rg_multiply_in_rounds(rg_chain *chain, const rg_rounds *rounds, rg_sin
     rg_run_open(chain, &run);
     run.stream.sink = sink;
     run.sink_begun = run.split_earlier = true;
-    run.last = rounds->last;
     run.stats.nnz = rounds->nnz;
     rg_status status = multiply_spans(&run, rounds);
     rg_status delivered = rg_stream_wait(&run.stream);

@@ -12,9 +12,9 @@ typedef struct rg_rounds {
     int64_t count;
     double seconds; /* that a round should take */
     int64_t nnz;    /* of the rank's other rows, for the statistics */
-    /* Unless NULL, gets the batch with the rank's last row in the sink's place. Release it even on
-     * failure. */
-    rg_csr *last;
+    /* Unless NULL, gets the last round in the sink's place, if that ends each rank's rows or has
+     * none of them. It is begun with the entries of that round, after the sink has all the rest. */
+    rg_sink *last;
 } rg_rounds;
 
 /* Collective. The sink is not begun. Even after a failure it has the batch that it was at work on.

@@ -110,12 +110,6 @@ rg_status rg_run_deliver(rg_run *run, rg_csr *batch, int64_t first_row) {
     RG_TRY(run->backend->memory->finish(run->backend));
     if (!run->stream.sink)
         return RG_OK;
-    if (run->last && batch->rows > 0 &&
-        first_row + batch->rows == rg_layout_rows(result_layout(run), run->team->rank)) {
-        *run->last = *batch;
-        *batch = (rg_csr){0};
-        return RG_OK;
-    }
     rg_run_enter(run, RG_PHASE_OUTPUT);
     return rg_stream_give(&run->stream, batch,
                           result_layout(run)->starts[run->team->rank] + first_row);

@@ -39,9 +39,7 @@ typedef struct rg_run {
     rg_stream stream; /* or else go here, if it has a sink */
     bool sink_begun;
 
-    /* For rounds.h. */
-    int64_t rows_skipped; /* the first step starts at this row of its A */
-    rg_csr *last;
+    int64_t rows_skipped; /* for rounds.h: the first step starts at this row of its A */
 } rg_run;
 
 /* These two go round a run. The second is collective: it agrees on how the run went, and gives its

@@ -1,7 +1,7 @@
 /* A checkpoint: a folder in which finished rows outlast the job. docs/resume.md describes it.
  *
  * It takes the place of the writer's spool. Rows go to the checkpoint alone, and from there to the
- * output once all are there, when their number is known. */
+ * output once the result's size is known. */
 #ifndef RG_IO_CHECKPOINT_CHECKPOINT_H
 #define RG_IO_CHECKPOINT_CHECKPOINT_H
 

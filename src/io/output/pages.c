@@ -8,7 +8,10 @@
 #include "core/arrays.h"
 #include "io/file.h"
 
+#include <fcntl.h>
 #include <string.h>
+
+enum { FLUSHED_BYTES = 32 << 20 };
 
 static char *edge(const rg_output *output, int extent, bool last) {
     return output->edges + (2 * extent + last) * output->page_bytes;
@@ -34,6 +37,15 @@ static rg_status write_whole_pages(rg_output *output, int extent, const char *da
     return RG_OK;
 }
 
+/* Sends each stretch that a write completes on its way to the disk, which would otherwise stand
+ * idle until the final sync. That sync reports any failure. */
+static void start_flushing(const rg_output *output, int64_t position, int64_t bytes) {
+    int64_t first = position / FLUSHED_BYTES * FLUSHED_BYTES;
+    int64_t end = (position + bytes) / FLUSHED_BYTES * FLUSHED_BYTES;
+    if (first < end)
+        (void)sync_file_range(output->file, first, end - first, SYNC_FILE_RANGE_WRITE);
+}
+
 rg_status rg_output_write(rg_output *output, int extent, const void *data, int64_t bytes,
                           int64_t position) {
     rg_extent *written = &output->extents[extent];
@@ -42,8 +54,11 @@ rg_status rg_output_write(rg_output *output, int extent, const void *data, int64
     written->end = position + bytes;
     if (output->verify || output->summed)
         written->checksum = rg_checksum(written->checksum, data, bytes);
-    return output->team->rank == 0 ? rg_write_at(output->file, data, bytes, position)
-                                   : write_whole_pages(output, extent, data, bytes, position);
+    RG_TRY(output->team->rank == 0 ? rg_write_at(output->file, data, bytes, position)
+                                   : write_whole_pages(output, extent, data, bytes, position));
+    if (output->target.kind == RG_TO_FILE)
+        start_flushing(output, position, bytes);
+    return RG_OK;
 }
 
 static rg_status write_edges_of(const rg_output *output, const rg_extent *extents) {
