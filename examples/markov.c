@@ -1,6 +1,7 @@
 /* Markov clustering of an undirected graph: markov GRAPH
  * Each step squares the matrix of transition chances, keeps the largest and sharpens them. The
- * matrices stay in backend memory: only their numbers of entries come back. */
+ * matrices stay in backend memory: only their numbers of entries come back. For real graphs use
+ * rowgemm_cluster, which also weighs edges and recovers from pruning. */
 #include "example.h"
 
 /* From names and values in turn, up to a NULL. */
@@ -42,15 +43,11 @@ static rowgemm_matrix *identity_like(rowgemm_context *context, rowgemm_matrix *g
 /* From each vertex, a walk stays or takes any edge, with equal chances. */
 static rowgemm_matrix *first_flow(rowgemm_context *context, const char *name) {
     rowgemm_options *options = OPTIONS("semiring", "or-and");
-    rowgemm_matrix *graph = NULL, *with_loops = NULL, *degrees = NULL;
+    rowgemm_matrix *graph = NULL, *with_loops = NULL;
     check(rowgemm_matrix_read(context, name, &graph));
     rowgemm_matrix *identity = identity_like(context, graph);
     check(rowgemm_add(NULL, graph, NULL, identity, options, &with_loops));
-    rowgemm_matrix *flow = selection(with_loops, OPTIONS("type", "f64"));
-    check(rowgemm_reduce_rows(flow, "sum", NULL, &degrees));
-    check(rowgemm_power(degrees, -1));
-    check(rowgemm_scale(flow, degrees, NULL));
-    rowgemm_matrix_destroy(degrees);
+    rowgemm_matrix *flow = selection(with_loops, OPTIONS("type", "f64", "normalize", "sum"));
     rowgemm_matrix_destroy(identity);
     rowgemm_matrix_destroy(graph);
     rowgemm_options_destroy(options);

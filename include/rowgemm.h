@@ -82,6 +82,11 @@ rowgemm_status rowgemm_parse_size(const char *text, int64_t *bytes);
 
 /* ---- Contexts ---- */
 
+/* Local, for a program that has no other use for MPI; it is still to call MPI_Finalize. This is
+ * MPI_Init_thread at `level`, but a process that no launcher has joined to others starts quickly,
+ * without a network, and keeps its environment. `alone` says so, and may be NULL. */
+rowgemm_status rowgemm_start_mpi(int level, bool *alone);
+
 /* Collective over `comm`, which is duplicated. MPI must have been initialised, with at least
  * MPI_THREAD_FUNNELED. `stream` is a cudaStream_t on which all device work is ordered, or NULL for
  * a private one. Reads the options backend, transport, device, memory, threads and timeout. */
@@ -125,10 +130,17 @@ const rowgemm_setup *rowgemm_context_setup(const rowgemm_context *context);
 /* Local, and safe in a signal handler; accepts NULL. Removes an unfinished output file. The running
  * or next collective call fails on every rank with ROWGEMM_INTERRUPTED, and so do later ones. */
 void rowgemm_interrupt(rowgemm_context *context);
+/* Local, between calls. Lets the later ones run. */
+void rowgemm_clear_interrupt(rowgemm_context *context);
 
 /* Collective over `comm`. If any rank passes a failure, all get the status and message of the
  * lowest one. */
 rowgemm_status rowgemm_agree(MPI_Comm comm, rowgemm_status status);
+/* Collective. Likewise among the context's ranks, within its time-out, and replaces `count`, unless
+ * that is NULL, by its sum. A rank that has failed may make this call in place of any other
+ * collective one, which then fails on the other ranks. */
+rowgemm_status rowgemm_context_agree(rowgemm_context *context, rowgemm_status status,
+                                     int64_t *count);
 
 /* Called on the calling thread as a phase starts and as it advances; `done` is from 0 to 1. */
 typedef void rowgemm_progress(void *user, const char *phase, double done);
@@ -177,7 +189,7 @@ rowgemm_status rowgemm_matrix_read(rowgemm_context *context, const char *name,
 
 /* Collective. As rowgemm_matrix_read. Reads the option memory: if it is set, a matrix with too many
  * rows for a product in that budget is refused at once. Leave it out for one to be transposed.
- * With the option skip-zeros, the zeros of a dense matrix are not entries. */
+ * Also reads the options skip-zeros and repeated-edges. */
 rowgemm_status rowgemm_matrix_read_with(rowgemm_context *context, const char *name,
                                         const rowgemm_options *options, rowgemm_matrix **matrix);
 
@@ -235,6 +247,7 @@ int64_t rowgemm_matrix_rows(const rowgemm_matrix *matrix);
 int64_t rowgemm_matrix_cols(const rowgemm_matrix *matrix);
 int64_t rowgemm_matrix_nnz(const rowgemm_matrix *matrix);
 const char *rowgemm_matrix_type(const rowgemm_matrix *matrix);
+rowgemm_context *rowgemm_matrix_context(const rowgemm_matrix *matrix);
 
 /* This rank's rows as the library holds them, with ascending, distinct columns. */
 typedef struct rowgemm_block {
@@ -310,7 +323,7 @@ rowgemm_status rowgemm_add(const double *alpha, rowgemm_matrix *a, const double 
 rowgemm_status rowgemm_multiply_elements(rowgemm_matrix *a, rowgemm_matrix *b,
                                          const rowgemm_options *options, rowgemm_matrix **c);
 /* Collective. The entries of `a` that the options part, no-diagonal, drop, at-least, top-k and keep
- * let through. */
+ * let through, to which the options power and normalize then apply. */
 rowgemm_status rowgemm_select(rowgemm_matrix *a, const rowgemm_options *options,
                               rowgemm_matrix **c);
 /* Collective. The vector of each row's "sum", "max", "1-norm" or "2-norm"; 0 for an empty row. */
@@ -356,6 +369,10 @@ rowgemm_status rowgemm_prepare(int count, rowgemm_matrix *const operands[], rowg
 /* Collective. From now on each batch is scaled as by rowgemm_scale, before it is selected from. */
 rowgemm_status rowgemm_product_set_scaling(rowgemm_product *product, rowgemm_matrix *rows,
                                            rowgemm_matrix *cols);
+/* Collective. Instead, entry x at (i, j) becomes x / (rows(i) + cols(j) - x): the Jaccard index, if
+ * x counts what two sets of those sizes share. It needs both vectors, and the type f32 or f64. */
+rowgemm_status rowgemm_product_set_sizes(rowgemm_product *product, rowgemm_matrix *rows,
+                                         rowgemm_matrix *cols);
 
 /* Collective. The second halves. Each does the whole multiply again. */
 rowgemm_status rowgemm_product_multiply(rowgemm_product *product, rowgemm_matrix **c);
@@ -380,6 +397,37 @@ rowgemm_status rowgemm_plan_multiply(rowgemm_plan *plan, rowgemm_matrix *const o
 
 /* Local. */
 void rowgemm_plan_destroy(rowgemm_plan *plan);
+
+/* ---- Nearest neighbours and clusters ----
+ * See docs/neighbors.md and docs/clustering.md. Operands are left unchanged. */
+
+/* Collective. c(i, j) is the similarity of row i of `x` and row j of `y`, for the best j of each i.
+ * If `y` is NULL they are the other rows of `x`. Needs the option top-k, and reads metric,
+ * at-least, type, align, reproducible, partition, local-rows, memory and verify. */
+rowgemm_status rowgemm_neighbors(rowgemm_matrix *x, rowgemm_matrix *y,
+                                 const rowgemm_options *options, rowgemm_matrix **c);
+/* Collective. Its first half, as rowgemm_prepare is. Also reads the options for writing. */
+rowgemm_status rowgemm_prepare_neighbors(rowgemm_matrix *x, rowgemm_matrix *y,
+                                         const rowgemm_options *options, rowgemm_product **product);
+
+/* One round of expanding, pruning and inflating. Alike on every rank. */
+typedef struct rowgemm_cluster_step {
+    int number;             /* from 1 */
+    int64_t nnz;            /* that pruning kept */
+    int64_t rows_recovered; /* of those that pruning would have robbed of too much */
+    int64_t rows_moving;    /* that have yet to converge */
+} rowgemm_cluster_step;
+
+typedef void rowgemm_cluster_watcher(void *user, const rowgemm_cluster_step *step);
+
+/* Collective. Markov clustering of a graph, which is taken as undirected. `clusters` is a pattern
+ * with a row for each cluster, largest first, and a column for each vertex; the format "clusters"
+ * writes it as mcl does. `watcher`, unless NULL, is called after each step, and must make no
+ * collective call. Reads the options inflation, cutoff, select, recover, recover-percent,
+ * negligible, type, align, reproducible and memory. */
+rowgemm_status rowgemm_cluster(rowgemm_matrix *graph, const rowgemm_options *options,
+                               rowgemm_cluster_watcher *watcher, void *user,
+                               rowgemm_matrix **clusters);
 
 /* ---- Statistics ---- */
 

@@ -22,6 +22,7 @@ LAYERS = {
     "io/": [*MATRIX, "io/"],
     "diagnostics/": LIBRARY,
     "api/": [*LIBRARY, "api/"],
+    "apps/": ["rowgemm.h", "apps/"],
     "cli/": ["rowgemm.h", "cli/"],
 }
 

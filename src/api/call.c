@@ -34,6 +34,15 @@ rowgemm_status rowgemm_agree(MPI_Comm comm, rowgemm_status status) {
     return rg_public(rg_agree(&team, (rg_status)status));
 }
 
+rowgemm_status rowgemm_context_agree(rowgemm_context *context, rowgemm_status status,
+                                     int64_t *count) {
+    RG_ENTER_ON_HOST(context, NULL);
+    if (status == ROWGEMM_COMM_FAILED)
+        return status;
+    return rg_outcome(context, rg_agree_sum(&context->team, (rg_status)status,
+                                            count ? count : &(int64_t){0}, NULL, 1));
+}
+
 void rg_set_budget(rowgemm_context *context, const rowgemm_options *options) {
     bool own = options && options->memory != RG_AUTO;
     context->backend->budget_bytes = own ? options->memory : context->setup.budget_bytes;

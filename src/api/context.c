@@ -159,6 +159,11 @@ void rowgemm_interrupt(rowgemm_context *context) {
         rg_writer_abandon(writer);
 }
 
+void rowgemm_clear_interrupt(rowgemm_context *context) {
+    if (context)
+        context->team.interrupted = 0;
+}
+
 void rowgemm_context_set_progress(rowgemm_context *context, rowgemm_progress *progress,
                                   void *user) {
     if (!context)

@@ -127,6 +127,11 @@ rowgemm_status rowgemm_multiply_elements(rowgemm_matrix *a, rowgemm_matrix *b,
     return merge_call(NULL, a, NULL, b, true, options, c);
 }
 
+static rg_status change_values(const rg_finishing *finishing, const rg_matrix *matrix) {
+    RG_TRY(rg_finish_values(matrix->home, matrix->type, finishing, &matrix->block));
+    return matrix->home->memory->finish(matrix->home);
+}
+
 rowgemm_status rowgemm_select(rowgemm_matrix *a, const rowgemm_options *options,
                               rowgemm_matrix **c) {
     if (c)
@@ -137,17 +142,23 @@ rowgemm_status rowgemm_select(rowgemm_matrix *a, const rowgemm_options *options,
     take_arguments(a, options);
     options = rg_options_or_defaults(options);
     rg_type type = options->type == RG_AUTO ? a->storage->matrix.type : (rg_type)options->type;
-    rg_pruning pruning;
+    rg_finishing finishing;
     rg_operand placed = {0};
     rg_matrix result = {0};
-    rg_status status = rg_pruning_for(options, type, &pruning);
+    rg_status status = rg_finishing_for(&a->context->team, options, type, &finishing);
     if (status == RG_OK)
         status = rg_check_diagonal(&a->context->team, options, rg_sides_of(a, "the matrix"));
     status = place(a, status, type, &placed);
     if (status == RG_OK)
-        status = rg_select(&a->context->team, &placed.matrix, &pruning, &result);
+        status = rg_select(&a->context->team, &placed.matrix, &finishing.pruning, &result);
     rg_operand_release(&placed);
-    return hand_over(a, status, &result, rg_axes_keep(a->axes.rows, a->axes.cols), c);
+    if (status == RG_OK && rg_changes_values(&finishing))
+        status = change_values(&finishing, &result);
+    rowgemm_status outcome =
+        hand_over(a, status, &result, rg_axes_keep(a->axes.rows, a->axes.cols), c);
+    if (*c)
+        memcpy((*c)->name, a->name, sizeof a->name);
+    return outcome;
 }
 
 /* `type` comes as the matrix's, and leaves as the one to reduce in. */

@@ -29,6 +29,7 @@ rowgemm_status rowgemm_matrix_read_with(rowgemm_context *context, const char *na
                            .shares_cores = !context->ready,
                            .budget_bytes = options->memory == RG_AUTO ? 0 : options->memory,
                            .skip_zeros = options->skip_zeros,
+                           .largest_edges = options->repeated_edges,
                            .source = &source,
                            .axes = &axes};
     rg_phase_begin(context, "read");
@@ -86,7 +87,8 @@ bool rowgemm_names_match(const char *name, const char *other) {
 rg_status rg_output_begin(rowgemm_context *context, const char *path,
                           const rowgemm_options *options) {
     static const rg_format formats[] = {RG_FORMAT_BINSPARSE, RG_FORMAT_MTX, RG_FORMAT_ANNDATA,
-                                        RG_FORMAT_EDGES,     RG_FORMAT_NPZ, RG_FORMAT_PETSC};
+                                        RG_FORMAT_EDGES,     RG_FORMAT_NPZ, RG_FORMAT_PETSC,
+                                        RG_FORMAT_CLUSTERS};
     options = rg_options_or_defaults(options);
     rg_write_options how = {
         .format = options->format == RG_AUTO ? RG_FORMAT_AUTO : formats[options->format],

@@ -31,7 +31,7 @@ rg_status rg_check_power(rg_type type, double exponent) {
     return RG_OK;
 }
 
-rg_status rg_pruning_for(const rowgemm_options *options, rg_type type, rg_pruning *pruning) {
+static rg_status pruning_for(const rowgemm_options *options, rg_type type, rg_pruning *pruning) {
     bool at_least = isfinite(options->at_least);
     *pruning = (rg_pruning){.drop = options->drop >= 0,
                             .tolerance = options->drop >= 0 ? options->drop : 0,
@@ -62,7 +62,7 @@ rg_status rg_finishing_for(const rg_team *team, const rowgemm_options *options, 
     *finishing = (rg_finishing){.raises = options->power != 1,
                                 .exponent = options->power,
                                 .normalization = (rg_reduction)options->normalize};
-    RG_TRY(rg_pruning_for(options, type, &finishing->pruning));
+    RG_TRY(pruning_for(options, type, &finishing->pruning));
     if (finishing->raises)
         RG_TRY(rg_check_power(type, options->power));
     if (finishing->normalization != RG_REDUCE_NONE)

@@ -9,8 +9,6 @@
 rg_status rg_finishing_for(const rg_team *team, const rowgemm_options *options, rg_type type,
                            rg_finishing *finishing);
 
-rg_status rg_pruning_for(const rowgemm_options *options, rg_type type, rg_pruning *pruning);
-
 rg_status rg_check_power(rg_type type, double exponent);
 
 /* `what` names the call or option. */

@@ -100,6 +100,10 @@ const char *rowgemm_matrix_type(const rowgemm_matrix *matrix) {
     return matrix ? rg_type_name(matrix->storage->matrix.type) : "";
 }
 
+rowgemm_context *rowgemm_matrix_context(const rowgemm_matrix *matrix) {
+    return matrix ? matrix->context : NULL;
+}
+
 rowgemm_block rowgemm_matrix_block(rowgemm_matrix *matrix) {
     if (!matrix)
         return (rowgemm_block){0};

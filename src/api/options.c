@@ -66,6 +66,10 @@ static rg_status parse_index(const entry *option, const char *text, void *field)
     return parse_whole(option, text, 0, INT_MAX, field);
 }
 
+static rg_status parse_percent(const entry *option, const char *text, void *field) {
+    return parse_whole(option, text, 0, 100, field);
+}
+
 static bool read_number(const char *text, double least, double *field) {
     char *end = NULL;
     double number = strtod(text, &end);
@@ -81,6 +85,11 @@ static rg_status parse_number(const entry *option, const char *text, void *field
 
 static rg_status parse_amount(const entry *option, const char *text, void *field) {
     return read_number(text, 0, field) ? RG_OK : refuse(option, "a number that is 0 or more", text);
+}
+
+static rg_status parse_over_one(const entry *option, const char *text, void *field) {
+    return read_number(text, nextafter(1, 2), field) ? RG_OK
+                                                     : refuse(option, "a number over 1", text);
 }
 
 static rg_status parse_size(const entry *option, const char *text, void *field) {
@@ -161,7 +170,23 @@ static const entry table[] = {
      parse_switch, FIELD(verify)},
     {{"skip-zeros", NULL, "leave out the zeros of a dense matrix as it is read"},
      parse_switch, FIELD(skip_zeros)},
-    {{"format", "auto|binsparse|mtx|anndata|edges|npz|petsc", "of the output; auto follows the file's name"},
+    {{"repeated-edges", "sum|max", "the weight of an edge that an edge list has more than once"},
+     parse_choice, FIELD(repeated_edges)},
+    {{"metric", "cosine|dot|jaccard", "the similarity of two rows; default cosine"},
+     parse_choice, FIELD(metric)},
+    {{"inflation", "P", "higher gives smaller clusters; default 2"},
+     parse_over_one, FIELD(inflation)},
+    {{"cutoff", "X", "each step prunes the chances below X; default 0.0001"},
+     parse_amount, FIELD(cutoff)},
+    {{"select", "N", "and all but a row's N largest; default 1100"},
+     parse_count, FIELD(select)},
+    {{"recover", "N", "a row that loses too much keeps its N largest; default 1400"},
+     parse_count, FIELD(recover)},
+    {{"recover-percent", "N", "too much is when under N% is left; default 90"},
+     parse_percent, FIELD(recover_percent)},
+    {{"negligible", "X", "inflation removes the chances up to X; default 1e-5, and in mcl 0"},
+     parse_amount, FIELD(negligible)},
+    {{"format", "auto|binsparse|mtx|anndata|edges|npz|petsc|clusters", "of the output; auto follows the file's name"},
      parse_choice, FIELD(format)},
     {{"binsparse-version", "0.1|0.1.0", "the version string of Binsparse output"},
      parse_choice, FIELD(binsparse_version)},

@@ -38,7 +38,11 @@ struct rowgemm_options {
     int align;     /* RG_AUTO, or else by position */
 
     bool skip_zeros;
-    int format; /* binsparse, mtx, anndata, edges, npz, petsc */
+    int repeated_edges; /* sum, max */
+    /* Only checked and compared here: src/apps reads their texts, and has their defaults. */
+    int metric, select, recover, recover_percent;
+    double inflation, cutoff, negligible;
+    int format; /* binsparse, mtx, anndata, edges, npz, petsc, clusters */
     int binsparse_version;
     bool checkpoint; /* whether a folder is named */
     double checkpoint_every;

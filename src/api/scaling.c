@@ -90,28 +90,42 @@ rowgemm_status rowgemm_power(rowgemm_matrix *a, double exponent) {
     return rg_outcome(context, status);
 }
 
-rowgemm_status rowgemm_product_set_scaling(rowgemm_product *product, rowgemm_matrix *rows,
-                                           rowgemm_matrix *cols) {
+static rowgemm_status set_scaling(rowgemm_product *product, rowgemm_matrix *rows,
+                                  rowgemm_matrix *cols, bool sizes) {
     if (!product)
         return rg_refuse_call(rows ? rows->context : cols ? cols->context : NULL, "the product");
     rowgemm_context *context = product->context;
-    RG_ENTER(context, NULL);
+    RG_ENTER(context, sizes && !(rows && cols) ? "a vector of sizes" : NULL);
+    rg_require_alike(&context->team, RG_ARGUMENT_CALL, &sizes, sizeof sizes);
     rg_require_same_handle(context, product->number);
     rg_set_budget(context, product->options);
     rg_chain *chain = product->chain;
     rg_status status =
         check_scaling(context, chain->options.type, chain->rows, chain->cols, rows, cols);
     if (status == RG_OK && product->options->verify && (rows || cols))
-        status = rg_refuse_to_verify("scaling");
+        status = rg_refuse_to_verify(sizes ? "Jaccard indices" : "scaling");
+    if (status == RG_OK && sizes && chain->options.type != RG_F32 && chain->options.type != RG_F64)
+        status = rg_fail(RG_BAD_INPUT, "Jaccard indices need the type f32 or f64, not %s",
+                         rg_type_name(chain->options.type));
     status = rg_agree(&context->team, status);
     rg_aligned vectors[2] = {0};
     if (status == RG_OK)
         status = align_vectors(rows, cols, product->options, rg_sides_of_product(product), vectors);
     if (status == RG_OK)
-        status = rg_chain_set_scaling(chain, vectors[0].matrix, vectors[1].matrix);
+        status = rg_chain_set_scaling(chain, vectors[0].matrix, vectors[1].matrix, sizes);
     if (status == RG_OK)
         status = rg_identify_scaling(product, vectors[0].matrix, vectors[1].matrix);
     rg_aligned_release(&vectors[0]);
     rg_aligned_release(&vectors[1]);
     return rg_outcome(context, status);
+}
+
+rowgemm_status rowgemm_product_set_scaling(rowgemm_product *product, rowgemm_matrix *rows,
+                                           rowgemm_matrix *cols) {
+    return set_scaling(product, rows, cols, false);
+}
+
+rowgemm_status rowgemm_product_set_sizes(rowgemm_product *product, rowgemm_matrix *rows,
+                                         rowgemm_matrix *cols) {
+    return set_scaling(product, rows, cols, true);
 }

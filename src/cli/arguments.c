@@ -36,18 +36,26 @@ static char *join_command_line(int argc, char **argv) {
     return line;
 }
 
+static const rowgemm_option *option_lettered(const cli_command *command, char letter) {
+    const rowgemm_option *option = NULL;
+    for (int i = 0; (option = cli_option_at(command, i)); i++)
+        if (cli_letter_of(option) == letter)
+            break;
+    return option;
+}
+
 /* Looks the name up again because getopt_long takes abbreviations, which a new flag would break. */
 static rowgemm_status take_flag(const cli_command *command, const char *word, bool lacks_value,
                                 cli_request *request) {
-    char name[128] = "output";
-    if (word[1] == '-')
-        (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(word + 2, "="), word + 2);
-    else if (word[1] != 'o' || !cli_option_named(command, name))
+    char name[128];
+    (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(word + 2, "="), word + 2);
+    const rowgemm_option *option =
+        word[1] == '-' ? cli_option_named(command, name) : option_lettered(command, word[1]);
+    if (!option && word[1] == '-')
+        return cli_unknown_option(request, command, "option", "--", name);
+    if (!option)
         return cli_fail(ROWGEMM_BAD_INPUT, "unknown option \"%s\"; see rowgemm %s --help", word,
                         command->name);
-    const rowgemm_option *option = cli_option_named(command, name);
-    if (!option)
-        return cli_unknown_option(request, command, "option", "--", name);
     if (lacks_value || (optarg && !strchr(word, '=') && strncmp(optarg, "--", 2) == 0))
         return cli_fail(ROWGEMM_BAD_INPUT, "%s needs a value: %s", word, option->argument);
     return cli_set(request, option, optarg ? optarg : "true");
@@ -64,7 +72,7 @@ static rowgemm_status take_words(const cli_command *command, int count, char **w
                             .val = LONG_FLAG};
     for (;;) {
         const char *word = words[optind];
-        int found = getopt_long(count, words, "-:o:", flags, NULL);
+        int found = getopt_long(count, words, "-:o:k:I:", flags, NULL);
         if (found == -1)
             break;
         CLI_TRY(found == OPERAND ? cli_add_operand(request, word)

@@ -7,6 +7,7 @@
 #include "cli/session.h"
 #include "cli/text.h"
 
-extern const cli_command cli_multiply, cli_convert, cli_reorder, cli_info, cli_estimate, cli_doctor;
+extern const cli_command cli_multiply, cli_neighbors, cli_cluster, cli_convert, cli_reorder,
+    cli_info, cli_estimate, cli_doctor;
 
 #endif

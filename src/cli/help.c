@@ -10,7 +10,7 @@ void cli_print_overview(const cli_command *const *commands) {
     printf("rowgemm multiplies sparse matrices across MPI ranks, on GPUs or CPUs.\n\n"
            "Usage: [mpirun -n RANKS] rowgemm COMMAND ...\n\nCommands:\n");
     for (; *commands; commands++)
-        printf("  %-10s%s\n", (*commands)->name, (*commands)->summary);
+        printf("  %-11s%s\n", (*commands)->name, (*commands)->summary);
     printf("\n%s\nExamples:\n"
            "  mpirun -n 4 rowgemm multiply A.h5 B.h5 -o C.h5\n"
            "  rowgemm info A.mtx.gz\n\n"
@@ -23,7 +23,9 @@ void cli_print_overview(const cli_command *const *commands) {
 
 static void print_option(const rowgemm_option *option) {
     enum { HELP_COLUMN = 24 };
-    int width = printf("  %s--%s", strcmp(option->name, "output") == 0 ? "-o, " : "", option->name);
+    char letter = cli_letter_of(option);
+    int width =
+        letter ? printf("  -%c, --%s", letter, option->name) : printf("  --%s", option->name);
     if (option->argument)
         width += printf(" %s", option->argument);
     if (width + 2 > HELP_COLUMN) {

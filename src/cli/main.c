@@ -9,8 +9,9 @@
 #include <string.h>
 #include <time.h>
 
-static const cli_command *const commands[] = {&cli_multiply, &cli_convert, &cli_reorder, &cli_info,
-                                              &cli_estimate, &cli_doctor,  NULL};
+static const cli_command *const commands[] = {&cli_multiply, &cli_neighbors, &cli_cluster,
+                                              &cli_convert,  &cli_reorder,   &cli_info,
+                                              &cli_estimate, &cli_doctor,    NULL};
 
 static const cli_command *command_named(const char *name) {
     const cli_command *const *command = commands;
@@ -112,8 +113,8 @@ int main(int argc, char **argv) {
         return fflush(stdout) != 0;
 
     cli_request request = {.main_command = &cli_multiply};
-    if (!cli_start_mpi(&argc, &argv, &request)) {
-        (void)fprintf(stderr, "rowgemm: error: MPI did not start\n");
+    if (!cli_start_mpi(&request)) {
+        (void)fprintf(stderr, "rowgemm: error: %s\n", rowgemm_message());
         return 1;
     }
     cli_catch_signals();

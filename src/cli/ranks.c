@@ -4,38 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 static const double DEFAULT_TIMEOUT = 3600; /* the library's */
 
 static const cli_request *job;
-
-/* Every launcher that Open MPI can join leaves one of these in the environment. */
-static bool was_launched(void) {
-    static const char *const marks[] = {
-        "PMIX_RANK=", "PMIX_NAMESPACE=", "PMI_",     "OMPI_COMM_WORLD_",
-        "SLURM_STEP", "ALPS_APP",        "FLUX_JOB", "JSM_"};
-    for (char **variable = environ; *variable; variable++)
-        for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
-            if (strncmp(*variable, marks[i], strlen(marks[i])) == 0)
-                return true;
-    return false;
-}
-
-/* Spares a job without a launcher what only several ranks need. The user's own settings stay. */
-static void spare_a_lone_rank(void) {
-    /* Without mpirun, Open MPI 4 would start a daemon, which is slow and needs ssh on the PATH. */
-    (void)setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-    if (was_launched())
-        return;
-    /* It would also spend a quarter of a second on finding networks. */
-    (void)setenv("OMPI_MCA_pml", "ob1", 0);
-    (void)setenv("OMPI_MCA_btl", "self", 0);
-    (void)setenv("HWLOC_PLUGINS_PATH", "", 0);
-    /* CUDA makes eight queues, for about 10 ms each, though no exchange will run beside the work.
-     */
-    (void)setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
-}
 
 static double now(void) {
     struct timespec time = {0};
@@ -43,12 +15,15 @@ static double now(void) {
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-bool cli_start_mpi(int *argc, char ***argv, cli_request *request) {
+bool cli_start_mpi(cli_request *request) {
     double began = now();
-    int provided = 0;
-    spare_a_lone_rank();
-    if (MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS)
+    bool alone = false;
+    if (rowgemm_start_mpi(MPI_THREAD_FUNNELED, &alone) != ROWGEMM_OK)
         return false;
+    /* CUDA makes eight queues, for about 10 ms each, though no exchange will run beside the work.
+     */
+    if (alone)
+        (void)setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
     (void)MPI_Comm_rank(MPI_COMM_WORLD, &request->rank);
     (void)MPI_Comm_size(MPI_COMM_WORLD, &request->ranks);
     request->launch_seconds = now() - began;

@@ -7,7 +7,7 @@
 
 /* Comes first. Sets the request's rank, ranks and launch_seconds; it must outlast the calls below.
  */
-bool cli_start_mpi(int *argc, char ***argv, cli_request *request);
+bool cli_start_mpi(cli_request *request);
 
 /* As rowgemm_agree, which has no time-out. */
 rowgemm_status cli_agree(rowgemm_status status);

@@ -35,6 +35,10 @@ const char *cli_text(const cli_request *request, const char *name);
 bool cli_switch(const cli_request *request, const char *name);
 /* A whole number from 1 to `most`; `value` is left alone if the option was not set. */
 rowgemm_status cli_count(const cli_request *request, const char *name, int most, int *value);
+/* Fails unless the option was set. */
+rowgemm_status cli_require(const cli_request *request, const char *name);
+/* Returns `status`. If that is bad input, the message now starts with the operands' names. */
+rowgemm_status cli_blame_operands(const cli_request *request, rowgemm_status status);
 /* The first `count` operands. */
 json_t *cli_operand_names(const cli_request *request, int count);
 
@@ -42,6 +46,8 @@ json_t *cli_operand_names(const cli_request *request, int count);
 const rowgemm_option *cli_option_at(const cli_command *command, int index);
 /* NULL if the command takes none of that name. */
 const rowgemm_option *cli_option_named(const cli_command *command, const char *name);
+/* The letter of its short flag, or 0. */
+char cli_letter_of(const rowgemm_option *option);
 /* Fails with `unknown KIND "PREFIXname"` and the nearest of the command's options. */
 rowgemm_status cli_unknown_option(const cli_request *request, const cli_command *command,
                                   const char *kind, const char *prefix, const char *name);

@@ -35,6 +35,14 @@ const rowgemm_option *cli_option_named(const cli_command *command, const char *n
     return option;
 }
 
+char cli_letter_of(const rowgemm_option *option) {
+    static const char *const lettered[] = {"o output", "k top-k", "I inflation"};
+    for (size_t i = 0; i < sizeof lettered / sizeof *lettered; i++)
+        if (strcmp(lettered[i] + 2, option->name) == 0)
+            return *lettered[i];
+    return 0;
+}
+
 int cli_edit_distance(const char *typed, const char *known) {
     enum { LONGEST = 64 };
     int row[LONGEST + 1];
@@ -126,6 +134,21 @@ rowgemm_status cli_count(const cli_request *request, const char *name, int most,
                         name, most, text);
     *value = (int)count;
     return ROWGEMM_OK;
+}
+
+rowgemm_status cli_require(const cli_request *request, const char *name) {
+    if (cli_text(request, name))
+        return ROWGEMM_OK;
+    const rowgemm_option *option = cli_option_named(request->main_command, name);
+    return cli_fail(ROWGEMM_BAD_INPUT, "this command needs -%c %s, or --%s", cli_letter_of(option),
+                    option->argument, name);
+}
+
+rowgemm_status cli_blame_operands(const cli_request *request, rowgemm_status status) {
+    for (int i = request->operand_count - 1; status == ROWGEMM_BAD_INPUT && i >= 0; i--)
+        (void)cli_fail(status, "%s%s %s", request->operands[i],
+                       i == request->operand_count - 1 ? ":" : " and", rowgemm_message());
+    return status;
 }
 
 json_t *cli_operand_names(const cli_request *request, int count) {

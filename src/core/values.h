@@ -31,6 +31,7 @@ typedef struct rg_scaling {
     void *rows, *cols;
     int64_t first_column;
     bool divides; /* by rows[i] instead, unless that is 0 */
+    bool sizes;   /* x becomes x / (rows[i] + cols[j] - x) instead; for real types */
 } rg_scaling;
 
 typedef struct rg_value_ops {
@@ -67,6 +68,13 @@ RG_SCALAR_FUNCTION rg_scalar rg_merge_value(rg_type type, rg_operator multiply,
 RG_SCALAR_FUNCTION void rg_scale_entry(rg_type type, const rg_scaling *scaling, const rg_csr *block,
                                        int64_t row, int64_t at) {
     rg_scalar x = rg_load(type, block->values, at);
+    if (scaling->sizes) {
+        int64_t place = block->columns[at] - scaling->first_column;
+        x.real /= rg_load(scaling->type, scaling->rows, row).real +
+                  rg_load(scaling->type, scaling->cols, place).real - x.real;
+        rg_store(type, block->values, at, x);
+        return;
+    }
     if (scaling->rows) {
         rg_scalar factor = rg_load(scaling->type, scaling->rows, row);
         if (!scaling->divides)

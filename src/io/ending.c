@@ -23,6 +23,7 @@ static const struct format {
                          ENDINGS(".tsv", ".csv", ".txt", ".abc", ".edges")},
     [RG_FORMAT_NPZ] = {&rg_npz_encoder, false, ENDINGS(".npz")},
     [RG_FORMAT_PETSC] = {&rg_petsc_encoder, false, ENDINGS(NULL)},
+    [RG_FORMAT_CLUSTERS] = {&rg_edges_encoder, true, ENDINGS(NULL)},
 };
 
 static rg_format format_of(const char *path) {
@@ -35,16 +36,23 @@ static rg_format format_of(const char *path) {
     return RG_FORMAT_AUTO;
 }
 
+/* NULL unless the name promises a file that is never written. */
+static const char *refused_ending(const char *path) {
+    for (const char *const *ending = ENDINGS(".gz", ".bz2", ".xz", ".zst", ".zip", ".mat"); *ending;
+         ending++)
+        if (rg_ends_with(path, *ending))
+            return *ending;
+    return NULL;
+}
+
 /* Any other name has always given Binsparse, and job scripts rely on that. */
 static rg_status check_unknown_ending(const rg_writer *writer) {
-    static const char *const refused[] = {".gz", ".bz2", ".xz", ".zst", ".zip", ".mat"};
     const char *path = writer->name, *ending = strrchr(path, '.');
-    for (size_t i = 0; i < sizeof refused / sizeof *refused; i++)
-        if (rg_ends_with(path, refused[i]))
-            return rg_fail(RG_BAD_INPUT,
-                           "%s files are not written; end the name with .h5, .h5ad, .npz, .mtx, "
-                           ".tsv or .csv, the last three perhaps with .gz, or choose a format",
-                           refused[i]);
+    if (refused_ending(path))
+        return rg_fail(RG_BAD_INPUT,
+                       "%s files are not written; end the name with .h5, .h5ad, .npz, .mtx, "
+                       ".tsv or .csv, the last three perhaps with .gz, or choose a format",
+                       refused_ending(path));
     if (ending && !strchr(ending, '/') && rg_ascii_lower(ending[1]) >= 'a')
         rg_warn(
             writer->team,
@@ -54,10 +62,22 @@ static rg_status check_unknown_ending(const rg_writer *writer) {
     return RG_OK;
 }
 
+/* This format is the default of `cluster`, so its user may have expected the ending's. */
+static rg_status check_ending_of_clusters(const rg_writer *writer) {
+    rg_format named = format_of(writer->name);
+    if (named == RG_FORMAT_EDGES ||
+        (named == RG_FORMAT_AUTO && (writer->gzip || !refused_ending(writer->name))))
+        return RG_OK;
+    return rg_fail(RG_BAD_INPUT, "clusters are written as text; end the name with .txt or .csv, "
+                                 "perhaps with .gz, or choose the format auto for their matrix");
+}
+
 rg_status rg_choose_format(rg_format asked, rg_writer *writer) {
     rg_format format = asked == RG_FORMAT_AUTO ? format_of(writer->name) : asked;
     writer->format = format == RG_FORMAT_AUTO ? RG_FORMAT_BINSPARSE : format;
     writer->encoder = formats[writer->format].encoder;
     writer->gzip = formats[writer->format].is_text && rg_ends_with(writer->name, ".gz");
+    if (format == RG_FORMAT_CLUSTERS)
+        return check_ending_of_clusters(writer);
     return format == RG_FORMAT_AUTO ? check_unknown_ending(writer) : RG_OK;
 }

@@ -16,6 +16,7 @@ typedef struct rg_read_options {
     bool shares_cores;    /* with other work that will soon end, like starting a GPU */
     int64_t budget_bytes; /* if set, refuses at once rows whose offsets alone would exceed it */
     bool skip_zeros;      /* the zeros of a dense matrix are not entries */
+    bool largest_edges;   /* an edge list's repeated edges take their largest weight, not the sum */
     rg_source *source;    /* if set, is filled in on every rank */
     rg_axes *axes;        /* if set, starts zeroed and gets the names and original orders */
 } rg_read_options;

@@ -144,7 +144,7 @@ static void top_k_of_a_long_row_breaks_ties_to_the_left(void **state) {
     }
     rg_backend *backend = *state;
     const rg_csr c = {1, LENGTH, LENGTH, (int64_t[]){0, LENGTH}, columns, values};
-    const int64_t ks[] = {1, 20, TIES, 1024, 1025, LENGTH - 1};
+    const int64_t ks[] = {1, 20, TIES, 2048, 2049, LENGTH - 1};
     for (size_t i = 0; i < sizeof ks / sizeof *ks; i++) {
         rg_pruning pruning = {.top_k = ks[i]};
         rg_csr kept;

@@ -12,6 +12,7 @@ typedef struct rg_row_block {
     rg_entries entries; /* entries.rows is not used once they are in row order */
     /* Both triangles were mirrored, so a pair of equal values off the diagonal is one entry. */
     bool mirrored_twice;
+    bool keeps_largest; /* of duplicates, instead of their sum; for f64 */
 } rg_row_block;
 
 /* Collective. Refuses so many rows that a rank's offsets alone exceed the budget, unless that is 0.

@@ -3,6 +3,7 @@
 
 #include "core/duplicates.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum { MERGED = -1, IN_CONFLICT = -2 };
@@ -19,6 +20,15 @@ static bool merge_equal_pair(rg_type type, char *pair) {
     if (memcmp(pair, pair + bytes, bytes) > 0)
         memcpy(pair, pair + bytes, bytes);
     return true;
+}
+
+/* Into the first. A NaN wins, and then a negative weight, so that clustering can refuse them. */
+static void keep_largest(double *values, int64_t count) {
+    for (int64_t i = 1; i < count && !isnan(*values); i++) {
+        bool same_sign = (values[i] < 0) == (*values < 0);
+        if (isnan(values[i]) || (same_sign ? values[i] > *values : values[i] < 0))
+            *values = values[i];
+    }
 }
 
 /* Sorts a row's entries. Of equal columns the first gets the sum and the rest are marked. Returns
@@ -46,7 +56,9 @@ static bool sort_row(rg_row_block *block, int64_t row, const rg_row_scratch *buf
         if (next - i == 1 || bytes == 0)
             continue;
         char *values = entries->values + (begin + i) * bytes;
-        if (!block->mirrored_twice || keys[i].column == block->first_row + row)
+        if (block->keeps_largest)
+            keep_largest((double *)values, next - i);
+        else if (!block->mirrored_twice || keys[i].column == block->first_row + row)
             rg_sum_duplicates(block->shape.type, values, next - i);
         else if (next - i > 2 || !merge_equal_pair(block->shape.type, values))
             rg_index_set(entries->columns, width, begin + i + 1, IN_CONFLICT);

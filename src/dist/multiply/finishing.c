@@ -15,6 +15,15 @@ static rg_status normalize(rg_backend *backend, rg_type type, rg_reduction reduc
     return status;
 }
 
+rg_status rg_finish_values(rg_backend *backend, rg_type type, const rg_finishing *finishing,
+                           const rg_csr *block) {
+    if (finishing->raises)
+        RG_TRY(backend->values->raise(backend, type, finishing->exponent, block));
+    return finishing->normalization == RG_REDUCE_NONE
+               ? RG_OK
+               : normalize(backend, type, finishing->normalization, block);
+}
+
 rg_status rg_finish_batch(rg_backend *backend, rg_type type, const rg_finishing *finishing,
                           rg_batch_place place, rg_csr *batch) {
     rg_status status = RG_OK;
@@ -28,11 +37,7 @@ rg_status rg_finish_batch(rg_backend *backend, rg_type type, const rg_finishing 
         RG_CHECK(rg_prune_block(backend, type, &finishing->pruning,
                                 place.rank_first_row + place.first_row, place.global_columns, batch,
                                 &kept));
-    const rg_csr *result = kept.offsets ? &kept : batch;
-    if (finishing->raises)
-        RG_CHECK(backend->values->raise(backend, type, finishing->exponent, result));
-    if (finishing->normalization != RG_REDUCE_NONE)
-        RG_CHECK(normalize(backend, type, finishing->normalization, result));
+    RG_CHECK(rg_finish_values(backend, type, finishing, kept.offsets ? &kept : batch));
     /* Only now, since a batch that fails may hold the offsets that the next try needs. */
     if (kept.offsets) {
         rg_csr_release(backend, batch);

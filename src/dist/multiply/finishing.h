@@ -39,5 +39,8 @@ typedef struct rg_batch_place {
 /* Local. May replace `batch`. A failure leaves it its arrays, with spoilt values. */
 rg_status rg_finish_batch(rg_backend *backend, rg_type type, const rg_finishing *finishing,
                           rg_batch_place place, rg_csr *batch);
+/* Local. Its last two steps alone, in place. */
+rg_status rg_finish_values(rg_backend *backend, rg_type type, const rg_finishing *finishing,
+                           const rg_csr *block);
 
 #endif

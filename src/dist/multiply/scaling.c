@@ -80,11 +80,12 @@ done:
     return status;
 }
 
-rg_status rg_chain_set_scaling(rg_chain *chain, const rg_matrix *rows, const rg_matrix *cols) {
+rg_status rg_chain_set_scaling(rg_chain *chain, const rg_matrix *rows, const rg_matrix *cols,
+                               bool sizes) {
     const rg_step *last = &chain->steps[chain->count - 2];
     wanted own_rows = rows_of(&chain->operands[0].matrix.layout, chain->team->rank);
     wanted columns = {0, last->cols, last->columns.global};
-    rg_scaling scaling = {.type = chain->options.type};
+    rg_scaling scaling = {.type = chain->options.type, .sizes = sizes};
     rg_status status =
         bring(chain->transport, rows, scaling.type, own_rows, chain->backend, &scaling.rows);
     if (status == RG_OK)

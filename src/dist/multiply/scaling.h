@@ -11,8 +11,9 @@
 rg_status rg_scale_matrix(rg_transport *transport, const rg_matrix *matrix, const rg_matrix *rows,
                           const rg_matrix *cols);
 
-/* Replaces the factors in the chain's finishing. */
-rg_status rg_chain_set_scaling(rg_chain *chain, const rg_matrix *rows, const rg_matrix *cols);
+/* Replaces the factors in the chain's finishing. `sizes` is as in rg_scaling. */
+rg_status rg_chain_set_scaling(rg_chain *chain, const rg_matrix *rows, const rg_matrix *cols,
+                               bool sizes);
 
 void rg_scaling_release(rg_backend *home, rg_scaling *scaling);
 

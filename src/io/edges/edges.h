@@ -16,6 +16,6 @@ bool rg_is_edge_list(const rg_text_share *text, const char *name);
 /* Collective. Reads a text that was just opened, and finishes it. */
 rg_status rg_edges_read(rg_text_share *text, const rg_read_options *options, rg_matrix *matrix);
 
-extern const rg_encoder rg_edges_encoder;
+extern const rg_encoder rg_edges_encoder; /* also of RG_FORMAT_CLUSTERS */
 
 #endif

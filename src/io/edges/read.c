@@ -281,6 +281,7 @@ rg_status rg_edges_read(rg_text_share *text, const rg_read_options *options, rg_
     rg_shape shape = {size, size, self.weights > 0 ? RG_F64 : RG_BOOL, RG_GENERAL};
     RG_CHECK(rg_check_row_budget(team, shape.rows, options->budget_bytes));
     RG_CHECK(rg_builder_open(team, &shape, self.edges, text->threads, &builder));
+    builder.block.keeps_largest = options->largest_edges;
     status = hand_to_builder(&self, places, &builder);
 done:
     for (int64_t i = 0; i < self.kept_count; i++)

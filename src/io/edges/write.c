@@ -1,4 +1,5 @@
-/* Writes an edge list: with commas and a header if the name ends in .csv, and else with tabs. */
+/* Writes lines of names, with commas if the file's name ends in .csv, and else with tabs: an edge
+ * list has a line for each entry, and a list of clusters one for each row. */
 #include "io/edges/edges.h"
 
 #include "core/memory.h"
@@ -27,7 +28,7 @@ static rg_status add_field(const char *name, char separator, rg_names *fields) {
         writable &= (unsigned char)name[i] >= ' ' || name[i] == '\t';
     if (!writable)
         return rg_fail(RG_BAD_INPUT,
-                       "an edge list cannot hold a name that is empty, has a line break or other "
+                       "a line of names cannot hold one that is empty, has a line break or other "
                        "control character, or has %d bytes or more; write .h5 or .h5ad",
                        RG_LONGEST_NAME);
     bool quoted = needs_quotes(name, length, separator);
@@ -62,7 +63,7 @@ static rg_status prepare_fields(rg_writer *writer, const rg_axis *axis, int64_t 
 }
 
 static rg_status print_header(const rg_writer *writer, char **text) {
-    const char *header = writer->separator != ','        ? ""
+    const char *header = writer->separator != ',' || writer->format == RG_FORMAT_CLUSTERS ? ""
                          : writer->shape.type == RG_BOOL ? "source,target\n"
                                                          : "source,target,weight\n";
     return rg_host_clone((int64_t)strlen(header) + 1, 1, header, text, "the header");
@@ -83,21 +84,33 @@ static char *print_line(const rg_writer *writer, const rg_chunk *chunk, int64_t 
     return text;
 }
 
+static char *print_member(const rg_writer *writer, const rg_chunk *chunk, int64_t row,
+                          int64_t entry, char *text) {
+    bool last = entry + 1 == chunk->block.offsets[row - chunk->first_row + 1];
+    text = print_name(&writer->column_fields, 0, rg_chunk_column(chunk, entry), text);
+    *text++ = (char)(last ? '\n' : writer->separator);
+    return text;
+}
+
 /* Rows arrive on a thread that cannot ask other ranks, so each rank holds every column's name. */
 static rg_status begin(rg_writer *writer) {
-    if (rg_type_is_complex(writer->shape.type))
+    bool edges = writer->format == RG_FORMAT_EDGES;
+    if (edges && rg_type_is_complex(writer->shape.type))
         return rg_fail(RG_BAD_INPUT, "an edge list cannot hold complex values; write .h5 or .mtx");
     writer->separator = rg_ends_packed_with(writer->name, ".csv") ? ',' : '\t';
     writer->line_bytes = RG_DECIMAL_BYTES + 2;
-    RG_TRY(prepare_fields(writer, writer->axes.rows, writer->first_row, writer->local_rows,
-                          &writer->row_fields));
+    if (edges)
+        RG_TRY(prepare_fields(writer, writer->axes.rows, writer->first_row, writer->local_rows,
+                              &writer->row_fields));
     RG_TRY(
         prepare_fields(writer, writer->axes.cols, 0, writer->shape.cols, &writer->column_fields));
     return rg_text_begin(writer, print_header);
 }
 
 static rg_status append(rg_writer *writer, const rg_chunk *chunk) {
-    return rg_text_append(writer, chunk, print_line, writer->line_bytes);
+    return rg_text_append(writer, chunk,
+                          writer->format == RG_FORMAT_EDGES ? print_line : print_member,
+                          writer->line_bytes);
 }
 
 static rg_status finish(rg_writer *writer) {

@@ -17,6 +17,7 @@ typedef enum rg_format {
     RG_FORMAT_EDGES, /* compressed like RG_FORMAT_MTX */
     RG_FORMAT_NPZ,
     RG_FORMAT_PETSC,
+    RG_FORMAT_CLUSTERS, /* a line for each row; compressed like RG_FORMAT_MTX */
 } rg_format;
 
 enum { RG_SECTIONS = RG_WRITTEN_EXTENTS, RG_WRITER_BUFFER_BYTES = 1 << 20 };
@@ -65,7 +66,7 @@ struct rg_writer {
     rg_section sections[RG_SECTIONS];
     char *buffer; /* RG_WRITER_BUFFER_BYTES */
 
-    /* For an edge list. The fields are the names as written; none stand for numbers. */
+    /* For edge lists and clusters. The fields are the names as written; none stand for numbers. */
     char separator;
     rg_names row_fields, column_fields;
     int64_t line_bytes;
