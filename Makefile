@@ -24,6 +24,7 @@ include mk/probe.mk
 include mk/compile.mk
 include mk/link.mk
 include mk/install.mk
+include mk/python.mk
 include $(wildcard bench/*.mk tests/fuzz/*.mk)
 include mk/check.mk
 

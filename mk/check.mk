@@ -10,7 +10,7 @@ unit-test: $(UNIT_TESTS)
 	@$(if $(HAVE_CMOCKA),,echo "Skipping the C unit tests: cmocka was not found")
 	@for program in $^; do $$program || exit; done
 
-files_named = $(sort $(shell find $(wildcard src include tests bench examples jobs mk) -name '$1'))
+files_named = $(sort $(shell find $(wildcard src include python tests bench examples jobs mk) -name '$1'))
 C_FILES = $(call files_named,*.c)
 FORMATTED_FILES = $(C_FILES) $(foreach end,h cu cuh inc,$(call files_named,*.$(end)))
 SHELL_FILES = bootstrap .ci/run jobs/launch jobs/submit \

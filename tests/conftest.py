@@ -2,9 +2,10 @@
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "launch", "matrices")
+pytest.register_assert_rewrite("harness", "launch", "matrices", "package")
 
 import launch  # noqa: E402 (its assertions are rewritten only if it is imported after that)
+from package import backend, rg  # noqa: E402, F401
 
 
 def pytest_configure(config):

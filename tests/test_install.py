@@ -46,12 +46,35 @@ def check_example(prefix, folder):
         assert "4 triangles" in run("mpirun", "-n", "2", "./triangles", "k4.mtx", cwd=folder)
 
 
+def install_package(sources, folder):
+    """With the settings of the build that is there, so that pip's make compiles little."""
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-build-isolation",
+        "--no-deps",
+        "--no-index",
+    ]
+    run(*pip, "--target", folder / "site", ".", cwd=sources, env={"CUDA": 0, "CFLAGS": "-O0"})
+
+
+def check_package(folder):
+    text = f"import rowgemm; print(rowgemm.matmul(*[{MATRIX!r}] * 2, backend='cpu').nnz)"
+    printed = run(sys.executable, "-c", text, cwd=folder, env={"PYTHONPATH": folder / "site"})
+    assert int(printed) == MATRIX_SQUARED_NNZ
+    assert (folder / "site/rowgemm/py.typed").exists()
+
+
 @pytest.mark.parametrize("fetch", [unpack_tarball, clone])
 def test_installation(fetch, tmp_path):
     sources, prefix = fetch(tmp_path), tmp_path / "prefix"
     jobs = f"-j{min(len(os.sched_getaffinity(0)), 8)}"
     run("make", jobs, "CUDA=0", "CFLAGS=-O0", f"PREFIX={prefix}", "install", cwd=sources)
+    install_package(sources, tmp_path)
     shutil.rmtree(sources)
+    check_package(tmp_path)
 
     command = ["mpirun", "-n", "2", prefix / "bin/rowgemm", "multiply", MATRIX, MATRIX]
     run(*command, "-o", "C.h5", "--verify", cwd=tmp_path)

@@ -1,0 +1,64 @@
+"""Keyword arguments as the library's options."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from ._library import c, check, raw
+
+TYPES = {
+    "float32": "f32",
+    "float64": "f64",
+    "complex64": "c64",
+    "complex128": "c128",
+    "int64": "i64",
+    "uint64": "u64",
+    "bool": "bool",
+}
+
+# What each call reads. The library would ignore the others, and a caller should hear of that.
+CONTEXT = ("backend", "transport", "device", "threads", "timeout")
+_WORK = (*CONTEXT, "memory", "type", "align", "reproducible")
+_RESULT = ("top_k", "at_least", "partition", "local_rows", "verify")
+PRODUCT = (
+    *(*_WORK, *_RESULT, "semiring", "transpose_a", "transpose_b", "complement", "algorithm"),
+    *("part", "no_diagonal", "drop", "keep", "power", "normalize"),
+)
+NEIGHBORS = (*_WORK, *_RESULT, "metric")
+CLUSTER = (
+    *(*_WORK, "inflation", "cutoff", "select", "recover", "recover_percent", "negligible"),
+    "repeated_edges",
+)
+READ = ("threads", "timeout", "skip_zeros", "repeated_edges")
+WRITE = ("threads", "timeout", "format", "binsparse_version", "align", "verify")
+
+
+def _text(name: str, value: Any) -> str:
+    if isinstance(value, (bool, np.bool_)):
+        return "true" if value else "false"
+    if name == "type" and not isinstance(value, str):
+        value = np.dtype(value).name
+    return TYPES.get(str(value), str(value))
+
+
+class Options:
+    """A rowgemm_options. A value of None leaves the default."""
+
+    def __init__(self, given: Mapping[str, Any], known: Collection[str]) -> None:
+        self._as_parameter_ = ctypes.c_void_p()
+        check(c.rowgemm_options_create(ctypes.byref(self._as_parameter_)))
+        for name, value in given.items():
+            if name not in known:
+                raise TypeError(f"unknown option {name!r}; there are {', '.join(sorted(known))}")
+            if value is not None:
+                self.set(name, value)
+
+    def set(self, name: str, value: Any) -> None:
+        check(c.rowgemm_options_set(self, raw(name.replace("_", "-")), raw(_text(name, value))))
+
+    def __del__(self, destroy: Any = c.rowgemm_options_destroy) -> None:
+        destroy(self._as_parameter_)
