@@ -60,5 +60,9 @@ bench-hosts: $(HOSTS) $(COMMAND) ## Time products across emulated hosts, beside 
 	-$(MAKE) -k $(HOSTS)-petsc $(HOSTS)-combblas
 	$(call run_bench,hosts.py)
 
+.PHONY: bench-python
+bench-python: $(MEASURE) python ## Time the Python package beside SciPy or CuPy
+	$(call run_bench,python_calls.py)
+
 bench-predictions: $(COMMAND) ## Compare estimate's predicted times with measured ones
 	$(call run_bench,predictions.py)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import csv
+import importlib
 import json
 import os
 import shlex
@@ -11,12 +12,14 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 Record = dict[str, Any]
+T = TypeVar("T")
 
 # The functions of structures.py and applications.py.
 SETS = {
@@ -124,6 +127,22 @@ def measure(
     if process.returncode:
         results.errors.append(f"{program} ended with status {process.returncode}")
     return results
+
+
+def time_calls(work: Callable[[], T], repeat: int) -> tuple[float, T]:
+    """The median ms after a warm-up, and the last call's result."""
+    result, seconds = work(), []
+    for _ in range(repeat):
+        began = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - began)
+    return 1e3 * statistics.median(seconds), result
+
+
+def import_package(args: argparse.Namespace) -> Any:
+    """The build folder's rowgemm."""
+    sys.path.insert(0, str(args.build / "python"))
+    return importlib.import_module("rowgemm")
 
 
 def csr_bytes(rows: int, nnz: int, offset_bytes: int = 8) -> int:

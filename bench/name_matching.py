@@ -7,10 +7,8 @@ them with a typing error.
 
 from __future__ import annotations
 
-import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import generate
@@ -58,12 +56,9 @@ def time_peer(a: Matrix, b: Matrix, threads: int, repeat: int) -> tuple[float, i
     """The median ms after a warm-up, and the number of entries."""
     from sparse_dot_topn import sp_matmul_topn
 
-    seconds = []
-    for _ in range(repeat + 1):
-        began = time.perf_counter()
-        c = sp_matmul_topn(a, b, TOP_K, LEAST, n_threads=threads)
-        seconds.append(time.perf_counter() - began)
-    return 1e3 * statistics.median(seconds[1:]), c.nnz
+    return harness.time_calls(
+        lambda: sp_matmul_topn(a, b, TOP_K, LEAST, n_threads=threads).nnz, repeat
+    )
 
 
 def main() -> int:

@@ -1,0 +1,91 @@
+"""Times the Python package's matmul, from the caller's matrices to a result of their kind.
+
+On the CPU it is beside SciPy's @ with sorted indices. With --backend gpu it is beside CuPy's @ and
+beside the C call, which measure.c times on operands that the library already holds.
+"""
+
+from __future__ import annotations
+
+import functools
+import statistics
+import sys
+from typing import Any
+
+import cases
+import harness
+from harness import Case, Record
+
+LEAST_RATIO = {"cpu": 2, "gpu": 5}  # in geometric mean
+MOST_EXTRA_MS = 0.15
+
+
+def sorted_product(a: Any, b: Any) -> Any:
+    c = a @ b
+    c.sort_indices()
+    return c
+
+
+def on_gpu(matrix: Any) -> Any:
+    import cupyx.scipy.sparse
+
+    return cupyx.scipy.sparse.csr_matrix(matrix)
+
+
+def waiting(work: Any) -> Any:
+    """CuPy only queues its work."""
+    import cupy
+
+    c = work()
+    cupy.cuda.get_current_stream().synchronize()
+    return c
+
+
+def time_case(rowgemm: Any, case: Case, backend: str, threads: int | None, repeat: int) -> Record:
+    a = rowgemm.read(case.a)
+    b = a if case.b == case.a else rowgemm.read(case.b)
+    if backend == "gpu":
+        a, b = (on_gpu(a),) * 2 if b is a else (on_gpu(a), on_gpu(b))
+    ours = functools.partial(rowgemm.matmul, a, b, backend=backend, threads=threads)
+    theirs = functools.partial(sorted_product, a, b)
+    if backend == "gpu":
+        ours, theirs = (functools.partial(waiting, work) for work in (ours, theirs))
+    row: Record = {"case": case.name, "set": case.set}
+    row["ms"], row["nnz"] = harness.time_calls(lambda: ours().nnz, repeat)
+    try:
+        row["peer_ms"], row["peer_nnz"] = harness.time_calls(lambda: theirs().nnz, repeat)
+    except (MemoryError, RuntimeError) as error:
+        print(f"{case.name}: the peer failed: {error}", file=sys.stderr)
+    row["ratio"] = harness.ratio(row.get("peer_ms"), row["ms"])
+    return row
+
+
+def main() -> int:
+    flags = harness.parser(__doc__)
+    cases.add_flags(flags)
+    flags.add_argument("--backend", choices=list(LEAST_RATIO), default="cpu")
+    flags.add_argument("--threads", type=int, help="default: rowgemm's choice")
+    args = flags.parse_args()
+    gpu = args.backend == "gpu"
+    chosen = cases.find(args, args.backend)
+    steps = [step for case in chosen for step in (case.step(), {"variant": "c"})]
+    c_calls = harness.measure(args, [{"context": {"backend": "gpu"}}, *steps]) if gpu else None
+
+    rowgemm = harness.import_package(args)
+    rows = [time_case(rowgemm, case, args.backend, args.threads, args.repeat) for case in chosen]
+    errors = list(c_calls.errors) if c_calls else []
+    for case, row in zip(chosen, rows):
+        if row.pop("peer_nnz", row["nnz"]) != row["nnz"]:
+            errors.append(f"{case.name}: the entry counts differ")
+        if c_calls and c_calls.of(case, "c"):
+            row["extra_ms"] = row["ms"] - c_calls.of(case, "c")["ms"]
+            if row["extra_ms"] > MOST_EXTRA_MS:
+                errors.append(f"{case.name}: over {MOST_EXTRA_MS} ms more than the C call")
+    ratios = [row["ratio"] for row in rows if row["ratio"]]
+    if not ratios or statistics.geometric_mean(ratios) < LEAST_RATIO[args.backend]:
+        errors.append(f"under {LEAST_RATIO[args.backend]} times the peer")
+    means = harness.geometric_means(rows, ["ms", "peer_ms", "ratio"])
+    return harness.report(args, rows, means, errors)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
