@@ -148,7 +148,8 @@ def test_the_library_exports_the_header_and_nothing_else():
         if " A " not in line
     }
     header = (ROOT / "include/rowgemm.h").read_text()
-    assert exported == set(re.findall(r"\b(rowgemm_\w+)\(", header)) - {"rowgemm_progress"}
+    callbacks = set(re.findall(r"typedef \w+ (rowgemm_\w+)\(", header))
+    assert exported == set(re.findall(r"\b(rowgemm_\w+)\(", header)) - callbacks
 
 
 def test_the_header_compiles_as_cxx():
