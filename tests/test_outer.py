@@ -1,5 +1,6 @@
 """A^T B by outer products, and the choice between them and the fetch."""
 
+import dataclasses
 import itertools
 import json
 
@@ -21,6 +22,7 @@ from test_features import ALGEBRAS
 
 OUTER = {"transpose-a": True, "algorithm": "outer"}
 AUTO = {"transpose-a": True}
+ALWAYS_TALL = {"tall_entries": 0}
 SEVERAL = [
     Setting("cpu", ranks=4, hosts="1211"),
     Setting("gpu", ranks=3, hosts="121"),
@@ -65,6 +67,8 @@ def random_job(rng, name, ranks, algebra, algorithm, masks=True):
         job.replays = [operands, renewed(rng, operands, kind)]
     if rng.random() < 0.2:
         job.limits = {"narrow_columns": 20}
+    elif rng.random() < 0.5:
+        job.limits = {**ALWAYS_TALL, "polled_products": int(rng.choice([100, 1 << 30]))}
     return job
 
 
@@ -137,12 +141,14 @@ def test_only_partial_rows_travel(setting):
     x = tall(rng, cols=24)
     again = with_values(x, rng.random(x.nnz))
     plan = Job("plan", [x, x], AUTO, replays=[[x, x], [again, x], [again, again]])
-    results = check(setting, [Job("once", [x, x], AUTO), plan])
+    named = Job("named", [x, x], AUTO, limits={"tall_entries": x.nnz})
+    results = check(setting, [Job("tall", [x, x], AUTO), named, plan])
     rows = 24 // setting.ranks  # that each rank sends each other, all of them full
     pairs = list(itertools.permutations(setting.hosts, 2))
     apart = sum(one != other for one, other in pairs)
-    # Beside its entries a row costs a request, a length, and 16 bytes to tell its owner of it.
-    for name, row_bytes in [("once", 24 * 12 + 12 + 16), ("plan", 24 * 8)]:
+    # Beside its entries a row costs a request and a length. Unless A is tall, it takes 16 more
+    # bytes to tell its owner of it.
+    for name, row_bytes in [("tall", 24 * 12 + 12), ("named", 24 * 12 + 28), ("plan", 24 * 8)]:
         sent = sum(results[name].each("bytes_sent"))  # mates also look for rows that they share
         assert sent == pytest.approx(len(pairs) * rows * row_bytes, rel=0.02)
         assert set(results[name].each("bytes_between_hosts")) == {apart * rows * row_bytes}
@@ -241,7 +247,24 @@ def test_special_values_survive_the_sum(setting):
         for semiring in ("plus-times", "min-plus", "max-times", "plus-pair")
     ]
     jobs += [Job("empty a", [empty, x], OUTER), Job("empty b", [x, empty], OUTER)]
+    jobs += [dataclasses.replace(job, name=f"tall {job.name}", limits=ALWAYS_TALL) for job in jobs]
     check(setting, jobs)
+
+
+@on(Setting("cpu"), Setting("cpu", ranks=3))
+def test_a_small_gram_matrix_needs_no_transpose(setting):
+    """Rows of B with and without gaps, and enough of them for several threads."""
+    rng = np.random.default_rng(8)
+    options, jobs = {**AUTO, "threads": 3}, []
+    for kind, semiring in ALGEBRAS:
+        x = random_matrix(rng, 24_000, 8, 0.6, kind, True)
+        x.resize(24_000, 9)  # for an empty row of the result
+        y = sp.vstack([random_matrix(rng, 12_000, 30, full, kind, True) for full in (0.1, 1)])
+        algebra = {**options, "type": kind, "semiring": semiring}
+        jobs.append(Job(f"{kind} {semiring}", [x, y.tocsr()], algebra))
+    for name, result in check(setting, jobs).items():
+        assert set(result.each("algorithm")) == {"outer"}, name
+        assert result.kernels["outer-dense"] == 9 * setting.ranks, name
 
 
 def test_the_command_says_which_it_took(tmp_path):

@@ -73,6 +73,11 @@ typedef struct rg_kernel_ops {
     bool counts_products;
     /* Its workspace for each counted entry, and the most that a fill takes; 0 for no limit. */
     int64_t entry_workspace_bytes[RG_TYPE_COUNT], max_entries;
+
+    /* Allocates `c`, even on failure, and makes it a^T * b without transposing. The blocks have the
+     * same rows, and the result is small enough to hold densely. May be NULL. */
+    rg_status (*sum_outer_products)(rg_backend *backend, const rg_spgemm *product, rg_csr *c,
+                                    int64_t *products);
 } rg_kernel_ops;
 
 /* What the GPU kernels hold for each row between a count and its fills. The CPU's take less. */

@@ -1,5 +1,5 @@
 /* Sizes at which work is split. The library never changes them. Test programs that link its
- * objects lower them, to walk the 64-bit paths on small inputs. */
+ * objects lower them, to walk the paths for large inputs on small ones. */
 #ifndef RG_CORE_LIMITS_H
 #define RG_CORE_LIMITS_H
 
@@ -15,6 +15,8 @@ typedef struct rg_limit_table {
     int64_t narrow_columns;  /* a matrix with more columns has them renumbered */
     int64_t shared_bytes;    /* of a GPU's multiprocessor, to stand in for a smaller GPU */
     int64_t multiprocessors; /* likewise; a GPU's thresholds of size follow this number */
+    int64_t polled_products; /* a CPU takes seconds over this many, and should then poll */
+    int64_t tall_entries;    /* in a column of each rank's block, for outer_tall.c to apply */
 } rg_limit_table;
 
 extern rg_limit_table rg_limits;

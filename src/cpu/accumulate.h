@@ -77,6 +77,12 @@ typedef struct rg_accumulator {
     int64_t (*add_to_table)(const rg_terms *terms, const rg_table *table);
     /* Moves sums[places[i] - base] to values[i], and leaves the identity. */
     void (*take)(void *sums, int32_t base, const int32_t *places, int64_t count, void *values);
+    /* Adds the outer products of rows [first, end) of A and B to a sum and a flag for each entry
+     * of A^T * B, row by row. Returns the number of scalar products. */
+    int64_t (*add_outer)(const rg_spgemm *spgemm, int64_t first, int64_t end, void *sums,
+                         uint8_t *flags);
+    /* Adds others[i] to sums[i]. */
+    void (*fold)(void *sums, const void *others, int64_t count);
 } rg_accumulator;
 
 const rg_accumulator *rg_accumulator_for(rg_type type, rg_semiring semiring);

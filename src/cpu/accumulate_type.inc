@@ -184,6 +184,36 @@ RG_INLINE void TYPED(take)(operation add, VALUE *sums, int32_t base, const int32
     }
 }
 
+RG_INLINE int64_t TYPED(add_outer)(operation add, operation multiply, const rg_spgemm *spgemm,
+                                   int64_t first, int64_t end, VALUE *sums, uint8_t *flags) {
+    const rg_csr a = spgemm->a, b = spgemm->b;
+    int64_t products = 0;
+    for (int64_t row = first; row < end; row++) {
+        const int64_t begin = b.offsets[row], stop = b.offsets[row + 1], last = a.offsets[row + 1];
+        const bool run =
+            stop - begin >= LONG_ROW && b.columns[stop - 1] - b.columns[begin] == stop - 1 - begin;
+        products += (last - a.offsets[row]) * (stop - begin);
+        for (int64_t entry = a.offsets[row]; entry < last; entry++) {
+            const int64_t start = a.columns[entry] * b.cols;
+            const rg_window to = {.sums = HAS_VALUES ? sums + start : NULL, .flags = flags + start};
+            const VALUE factor = TYPED(load)(a.values, entry);
+            if (run) {
+                TYPED(add_run)(add, multiply, factor, &b, begin, stop, &to);
+                memset(flags + start + b.columns[begin], 1, (size_t)(stop - begin));
+                continue;
+            }
+            for (int64_t at = begin; at < stop; at++)
+                TYPED(add_entry)(add, multiply, FLAGGED, factor, &b, at, &to, 0);
+        }
+    }
+    return products;
+}
+
+RG_INLINE void TYPED(fold)(operation add, VALUE *sums, const VALUE *others, int64_t count) {
+    for (int64_t i = 0; HAS_VALUES && i < count; i++)
+        sums[i] = TYPED(apply)(add, sums[i], others[i]);
+}
+
 #define DEFINE_ACCUMULATOR(id, name, add, multiply, domain)                                        \
     static void TYPED(id##_reset)(void *sums, int64_t count) {                                     \
         TYPED(reset)(add, sums, count);                                                            \
@@ -210,9 +240,18 @@ RG_INLINE void TYPED(take)(operation add, VALUE *sums, int32_t base, const int32
                                  void *values) {                                                   \
         TYPED(take)(add, sums, base, places, count, values);                                       \
     }                                                                                              \
-    static const rg_accumulator TYPED(id##_accumulator) = {                                        \
-        TYPED(id##_reset), TYPED(id##_scale), TYPED(id##_add),  TYPED(id##_flag),                  \
-        TYPED(id##_mark),  TYPED(id##_list),  TYPED(id##_hash), TYPED(id##_take),                  \
+    static int64_t TYPED(id##_outer)(const rg_spgemm *spgemm, int64_t first, int64_t end,          \
+                                     void *sums, uint8_t *flags) {                                 \
+        return TYPED(add_outer)(add, multiply, spgemm, first, end, sums, flags);                   \
+    }                                                                                              \
+    static void TYPED(id##_fold)(void *sums, const void *others, int64_t count) {                  \
+        TYPED(fold)(add, sums, others, count);                                                     \
+    }                                                                                              \
+    static const rg_accumulator TYPED(id##_accumulator) =                                          \
+        {                                                                                          \
+            TYPED(id##_reset), TYPED(id##_scale), TYPED(id##_add),  TYPED(id##_flag),              \
+            TYPED(id##_mark),  TYPED(id##_list),  TYPED(id##_hash), TYPED(id##_take),              \
+            TYPED(id##_outer), TYPED(id##_fold),                                                   \
     };
 RG_SEMIRINGS(DEFINE_ACCUMULATOR)
 

@@ -19,6 +19,9 @@ extern const struct rg_value_ops rg_cpu_value_ops;
 extern const struct rg_import_ops rg_cpu_import_ops;
 extern const rg_kernel_ops rg_cpu_kernel_ops;
 
+rg_status rg_cpu_sum_outer_products(rg_backend *backend, const rg_spgemm *spgemm, rg_csr *c,
+                                    int64_t *products);
+
 enum { RG_CPU_MAX_CORES = 4096 };
 
 /* Core i is bit i % 64 of word i / 64. Ranks may exchange it as bytes. */

@@ -246,4 +246,5 @@ const rg_kernel_ops rg_cpu_kernel_ops = {
     .fill = fill,
     .forget = rg_cpu_forget,
     .prune = rg_cpu_prune,
+    .sum_outer_products = rg_cpu_sum_outer_products,
 };

@@ -23,7 +23,7 @@ typedef struct test_case {
     int count;
     dense operands[MOST_OPERANDS], mask;
     int same_as[MOST_OPERANDS]; /* the first operand that is the same matrix */
-    bool masked, mask_is_first, resident, uneven, wide, short_messages;
+    bool masked, mask_is_first, resident, uneven, wide, tall, short_messages;
     rg_type stored; /* f32 or f64; the product is f64 */
     rg_chain_options options;
     ending ending;
@@ -99,6 +99,7 @@ static void make_case(test_case *c, int seed, bool takes_masks) {
     c->resident = one_in(2);
     c->uneven = one_in(2);
     c->wide = one_in(5);
+    c->tall = seed % 2;
     c->short_messages = one_in(4);
     c->stored = one_in(4) ? RG_F32 : RG_F64;
     c->ending = (ending)below(ENDINGS);

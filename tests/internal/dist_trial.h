@@ -241,6 +241,7 @@ static rg_status try_job(trial *t) {
 /* Requires that the ranks end alike and leave no backend memory behind. */
 static rg_status run_trial(trial *t) {
     rg_limits.narrow_columns = t->c->wide ? 60 : INT32_MAX;
+    rg_limits.tall_entries = t->c->tall ? 0 : INT64_MAX;
     rg_limits.message_bytes = t->c->short_messages ? 1000 : 1 << 30;
     t->check.sink = (rg_sink){check_header, check_chunk};
     rg_status status = try_job(t);

@@ -219,6 +219,7 @@ static rg_status mock_open(bool counts, rg_backend **backend) {
                                   mock.real->close};
     kernel = rg_cpu_kernel_ops;
     kernel.prune = mock_prune;
+    kernel.sum_outer_products = NULL; /* as on a GPU */
     kernel.count = counts ? mock_count : mock_count_products;
     kernel.fill = counts ? mock_fill : mock_multiply;
     kernel.counts_products = !counts;

@@ -4,6 +4,7 @@
 
 #include "core/memory.h"
 #include "dist/matrix/relay.h"
+#include "dist/multiply/outer.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -293,8 +294,10 @@ static rg_status send_partial_row(pass *p, int last, rg_stretch stretch, rg_list
     count_rows(scene, owner, maker, rows);
     count_pair(scene, owner, maker, &part->last_asker, owner);
     hop(scene, owner, maker, rows);
-    move(scene, maker, owner, rows.rows * PARTIAL_NAME_BYTES, &part->preparing,
-         &scene->parts[owner].preparing);
+    const rg_forecast_operand *a = scene->f->operands;
+    if (!rg_outer_is_tall(a->rows.rows, a->entries[a->stretches.count], scene->run->ranks))
+        move(scene, maker, owner, rows.rows * PARTIAL_NAME_BYTES, &part->preparing,
+             &scene->parts[owner].preparing);
     return RG_OK;
 }
 

@@ -11,6 +11,14 @@
 /* For a transposed first operand; see outer.h. */
 typedef enum rg_algorithm { RG_FETCH, RG_OUTER, RG_EITHER } rg_algorithm;
 
+/* How the chain that outer products place first makes its partial rows. */
+typedef enum rg_partial_rows {
+    RG_NO_PARTIAL_ROWS, /* any other chain */
+    RG_OF_USED_COLUMNS,
+    RG_OF_ALL_COLUMNS,
+    RG_SUMMED_DENSELY, /* likewise of all, but the chain holds A untransposed, and is never run */
+} rg_partial_rows;
+
 typedef struct rg_chain_options {
     rg_type type;
     rg_semiring semiring;
@@ -24,9 +32,10 @@ typedef struct rg_chain_options {
     bool for_plan;    /* so the way that each entry takes is recorded */
     bool placed_once; /* the operands will not be there to place again, for the fetch */
 
-    /* These two mark the chains that outer products place for themselves. */
+    /* These mark the chains that outer products place for themselves. */
     bool sums_partial_rows;
-    rg_matrix *naming;
+    rg_partial_rows partial_rows;
+    rg_matrix *naming; /* for RG_OF_USED_COLUMNS */
 
     /* May be NULL. Called after each batch or long pass, with the part of this rank's rows that is
      * done. */

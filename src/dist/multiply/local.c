@@ -1,9 +1,7 @@
 #include "dist/multiply/local.h"
 
 #include "core/block.h"
-
-/* A CPU takes seconds over this many scalar products, and should then poll. */
-static const double LONG_WORK = 1 << 30;
+#include "core/limits.h"
 
 /* A count if `c` is NULL, else a fill. */
 typedef struct kernel_pass {
@@ -53,8 +51,9 @@ static rg_status run_pass(const kernel_pass *pass) {
     rg_local *local = pass->local;
     bool divisible = !pass->c || pass->c->offsets; /* a fill that allocates C is one call */
     int64_t most = pass->rows;
-    if (!local->backend->on_device && pass->products_a_row * (double)most > 2 * LONG_WORK)
-        most = (int64_t)(LONG_WORK / pass->products_a_row) + 1;
+    double long_work = (double)rg_limits.polled_products;
+    if (!local->backend->on_device && pass->products_a_row * (double)most > 2 * long_work)
+        most = (int64_t)(long_work / pass->products_a_row) + 1;
     for (int64_t done = 0, stride = most; done < pass->rows;) {
         int64_t rows = rg_least(stride, pass->rows - done);
         rg_status status = call_kernel(pass, done, rows);

@@ -47,8 +47,7 @@ void rg_operand_borrow(rg_operand *operand, const rg_matrix *matrix) {
     operand->matrix.fingerprint = 0; /* placing it may change the pattern */
 }
 
-/* Takes a matrix that was made with `status`, or releases what there is of it. */
-static rg_status take(rg_operand *operand, rg_status status, rg_matrix *matrix) {
+rg_status rg_operand_take(rg_operand *operand, rg_status status, rg_matrix *matrix) {
     if (status != RG_OK) {
         rg_matrix_release(matrix);
         return status;
@@ -60,7 +59,7 @@ static rg_status take(rg_operand *operand, rg_status status, rg_matrix *matrix) 
 
 rg_status rg_operand_copy(rg_operand *operand, rg_backend *home) {
     rg_matrix copy;
-    return take(operand, rg_matrix_copy(&operand->matrix, home, &copy), &copy);
+    return rg_operand_take(operand, rg_matrix_copy(&operand->matrix, home, &copy), &copy);
 }
 
 rg_status rg_operand_bring(rg_operand *operand, rg_backend *backend) {
@@ -103,7 +102,7 @@ rg_status rg_operand_transpose(rg_transport *transport, rg_operand *operand,
     rg_status status = rg_transpose(transport, &operand->matrix, layout ? layout : &even,
                                     next_route(operand), &result);
     rg_layout_release(&even);
-    return take(operand, status, &result);
+    return rg_operand_take(operand, status, &result);
 }
 
 rg_status rg_operand_repartition(rg_transport *transport, rg_operand *operand,
@@ -114,7 +113,7 @@ rg_status rg_operand_repartition(rg_transport *transport, rg_operand *operand,
     RG_TRY(rg_operand_bring(operand, transport->backend));
     rg_status status =
         rg_repartition(transport, &operand->matrix, layout, next_route(operand), &result);
-    return take(operand, status, &result);
+    return rg_operand_take(operand, status, &result);
 }
 
 void rg_operand_drop_routes(rg_operand *operand) {

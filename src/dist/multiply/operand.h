@@ -65,6 +65,9 @@ static inline const rg_matrix *rg_operand_matrix(const rg_operand *operand) {
 /* Lets go of the matrix and borrows another. */
 void rg_operand_borrow(rg_operand *operand, const rg_matrix *matrix);
 
+/* Likewise takes one that was made with `status`, or releases what there is of it. */
+rg_status rg_operand_take(rg_operand *operand, rg_status status, rg_matrix *matrix);
+
 /* Replaces the matrix by a copy of its own in `home`. */
 rg_status rg_operand_copy(rg_operand *operand, rg_backend *home);
 

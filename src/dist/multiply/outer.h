@@ -30,7 +30,7 @@ enum { RG_ROOM_FOR_PARTIAL_ROWS = 8 };
 
 /* Local. Refuses options that cannot have the outer products that they ask for. */
 rg_status rg_outer_check_request(const rg_chain_options *options);
-/* Whether "auto" may take them, on several ranks. */
+/* Whether "auto" may take them. */
 bool rg_outer_is_possible(const rg_chain_options *options);
 /* Whether the partial rows of P^T * A are multiplied by P before they are summed, which makes them
  * shorter. That takes a semiring whose product distributes over its sum. */
@@ -45,9 +45,23 @@ void rg_outer_release(rg_outer *outer);
 
 /* ---- outer_blocks.c ---- */
 
-/* Collective; a step of placing the chain that makes Q. Cuts A and B alike, makes the first operand
- * L, and makes *options.naming the pattern of S^T. */
+/* Collective; a step of placing the chain that makes Q. Cuts A and B alike and, as far as
+ * options.partial_rows needs them, makes the first operand L and *options.naming the pattern of
+ * S^T. */
 rg_status rg_outer_distribute(rg_chain *chain);
+
+/* ---- outer_tall.c ---- */
+
+/* Whether an A of that size has a partial row for every column on every rank, used or not. Then all
+ * know S, and need not exchange it. */
+bool rg_outer_is_tall(int64_t cols, int64_t nnz, int ranks);
+/* Alike on every rank. */
+rg_partial_rows rg_outer_method(const rg_transport *transport, const rg_matrix *const *m, int count,
+                                const rg_chain_options *options);
+/* Local. Makes the pattern of S, with the result's layout, and the names for a tall A. */
+rg_status rg_outer_select_all(const rg_team *team, const rg_layout *layout, rg_outer *outer);
+/* Local, for RG_SUMMED_DENSELY. Allocates this rank's block of Q, even on failure. */
+rg_status rg_outer_sum_densely(rg_run *run, rg_csr *q);
 
 /* ---- outer_run.c ---- */
 

@@ -11,7 +11,7 @@ static const char WHAT[] = "the columns in use";
 
 /* Unless the caller asks for balance, the larger operand stays where it is. */
 static rg_status choose_layout(rg_chain *chain, rg_layout *layout) {
-    const rg_matrix *a = &chain->operands[0].matrix, *b = &chain->operands[1].matrix;
+    const rg_matrix *a = &chain->operands[0].matrix, *b = rg_operand_matrix(&chain->operands[1]);
     rg_partition *partition = &chain->options.partition;
     if (*partition == RG_PARTITION_NNZ)
         return rg_choose_layout(chain->placing, a, NULL, false, partition, layout);
@@ -77,27 +77,40 @@ static rg_status name_rows(const rg_matrix *a, const rg_matrix *l, rg_used_colum
 }
 
 /* Only the columns in use become rows, so that no array follows A's column count. */
-static rg_status transpose_in_place(rg_transport *transport, rg_operand *operand,
-                                    rg_matrix *naming) {
+static rg_status transpose_used(rg_transport *transport, rg_operand *operand, rg_matrix *naming,
+                                rg_matrix *l) {
     const rg_matrix *a = &operand->matrix;
-    rg_matrix l = {.cols = a->rows, .type = a->type, .home = transport->backend};
     rg_layout owners = {0};
     rg_used_columns used = {0};
     rg_status status = RG_OK;
-    RG_CHECK(rg_operand_bring(operand, transport->backend));
     RG_CHECK(rg_layout_even(a->cols, transport->team->size, &owners));
     RG_CHECK(rg_find_used_columns(transport, a, &owners, &used));
-    RG_CHECK(transpose_block(transport, operand, &used.block, &l));
-    RG_CHECK(rg_matrix_tally(transport->team, RG_OK, &l));
-    RG_CHECK(name_rows(a, &l, &used, naming));
-    rg_operand_borrow(operand, &l);
-    operand->owned = true;
-    l = (rg_matrix){0};
+    RG_CHECK(transpose_block(transport, operand, &used.block, l));
+    RG_CHECK(rg_matrix_tally(transport->team, RG_OK, l));
+    status = name_rows(a, l, &used, naming);
 done:
-    rg_matrix_release(&l);
     rg_used_columns_release(transport->backend, &used);
     rg_layout_release(&owners);
     return status;
+}
+
+static rg_status transpose_all(rg_transport *transport, rg_operand *operand, rg_matrix *l) {
+    l->rows = operand->matrix.cols * transport->team->size;
+    l->nnz = operand->matrix.nnz;
+    RG_TRY(rg_layout_even(l->rows, transport->team->size, &l->layout));
+    return transpose_block(transport, operand, &operand->matrix.block, l);
+}
+
+static rg_status transpose_in_place(const rg_chain *chain, rg_operand *operand) {
+    rg_transport *transport = chain->placing;
+    RG_TRY(rg_operand_bring(operand, transport->backend));
+    rg_matrix l = {
+        .cols = operand->matrix.rows, .type = operand->matrix.type, .home = transport->backend};
+    return rg_operand_take(operand,
+                           chain->options.partial_rows == RG_OF_ALL_COLUMNS
+                               ? transpose_all(transport, operand, &l)
+                               : transpose_used(transport, operand, chain->options.naming, &l),
+                           &l);
 }
 
 /* A goes first, since it may have borrowed the arrays of a later operand. One that was cut like B
@@ -106,7 +119,8 @@ static rg_status cut_alike(rg_chain *chain, const rg_layout *layout) {
     rg_transport *transport = chain->placing;
     rg_operand *a = &chain->operands[0], *b = &chain->operands[1];
     RG_TRY(rg_operand_repartition(transport, a, layout));
-    RG_TRY(transpose_in_place(transport, a, chain->options.naming));
+    if (a->transposed)
+        RG_TRY(transpose_in_place(chain, a));
     if (b->transposed)
         return rg_operand_transpose(transport, b, layout);
     for (rg_operand *later = a + chain->count - 1; later >= b; later--)

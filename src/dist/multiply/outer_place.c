@@ -15,6 +15,7 @@ typedef struct placing {
     const rg_matrix *const *sources;
     int count;
     const rg_chain_options *options;
+    rg_partial_rows method;
     rg_layout layout;        /* of the result */
     const rg_matrix **later; /* room for the operands of the second chain */
     rg_matrix naming;
@@ -63,10 +64,11 @@ static rg_status place_partial(placing *job) {
     rg_chain_options options = {.type = given->type,
                                 .semiring = given->semiring,
                                 .partition = balances ? RG_PARTITION_NNZ : RG_PARTITION_GIVEN,
-                                .transpose_first = true,
+                                .transpose_first = job->method != RG_SUMMED_DENSELY,
                                 .transpose_last = given->transpose_last && job->count == 2,
                                 .reproducible = given->reproducible,
                                 .for_plan = given->for_plan,
+                                .partial_rows = job->method,
                                 .naming = &job->naming,
                                 .profiler = given->profiler};
     RG_TRY(rg_chain_place(job->transport, job->sources,
@@ -109,22 +111,28 @@ static rg_status list_names(const rg_team *team, const rg_matrix *naming, int64_
     return status;
 }
 
-static rg_status make_stand_in(const rg_chain *partial, rg_matrix *q) {
+static rg_status make_stand_in(const placing *job, rg_matrix *q) {
+    const rg_chain *partial = job->outer->partial;
     const rg_step *last = &partial->steps[partial->count - 2];
-    *q = (rg_matrix){partial->rows, partial->cols, .type = partial->options.type,
-                     .block.cols = last->cols, .home = partial->backend};
+    *q =
+        (rg_matrix){job->outer->selection.matrix.cols, partial->cols, .type = partial->options.type,
+                    .block.cols = last->cols, .home = partial->backend};
     if (last->columns.global)
         RG_TRY(rg_host_clone(last->cols, sizeof(int64_t), last->columns.global, &q->global_columns,
                              WHAT));
-    return rg_layout_copy(&partial->operands[0].matrix.layout, &q->layout);
+    return job->method == RG_OF_USED_COLUMNS
+               ? rg_layout_copy(&partial->operands[0].matrix.layout, &q->layout)
+               : rg_layout_even(q->rows, partial->team->size, &q->layout);
 }
 
 static rg_status prepare_sum(placing *job) {
     rg_outer *outer = job->outer;
-    RG_TRY(list_names(job->transport->team, &job->naming, &outer->names));
+    const rg_team *team = job->transport->team;
+    RG_TRY(job->method == RG_OF_USED_COLUMNS ? list_names(team, &job->naming, &outer->names)
+                                             : rg_outer_select_all(team, &job->layout, outer));
     rg_matrix_release(&job->naming);
     RG_TRY(give_units(job, &outer->selection));
-    return make_stand_in(outer->partial, &outer->stand_in);
+    return make_stand_in(job, &outer->stand_in);
 }
 
 static rg_status place_sum(placing *job, rg_chain **chain) {
@@ -155,8 +163,9 @@ static rg_status place_sum(placing *job, rg_chain **chain) {
  * is over its budget there has them all try again. */
 static rg_status place_chains(placing *job, rg_chain **chain) {
     RG_TRY(place_partial(job));
-    RG_TRY(rg_operand_place_transposed(job->transport, &job->naming, RG_BOOL, &job->layout,
-                                       &job->outer->selection));
+    if (job->method == RG_OF_USED_COLUMNS)
+        RG_TRY(rg_operand_place_transposed(job->transport, &job->naming, RG_BOOL, &job->layout,
+                                           &job->outer->selection));
     RG_TRY(rg_agree(job->transport->team, prepare_sum(job)));
     return place_sum(job, chain);
 }
@@ -164,7 +173,7 @@ static rg_status place_chains(placing *job, rg_chain **chain) {
 static rg_status check_room(const rg_chain *chain, const rg_outlook *outlook) {
     const rg_backend *backend = chain->backend;
     rg_type type = chain->options.type;
-    int64_t rows = chain->outer->partial->operands[0].matrix.block.rows;
+    int64_t rows = rg_layout_rows(&chain->outer->stand_in.layout, chain->team->rank);
     int64_t room = rg_memory_available(backend) -
                    backend->kernel->workspace_bytes(backend, type, rows, outlook->products);
     room /= RG_ROOM_FOR_PARTIAL_ROWS;
@@ -176,9 +185,11 @@ static rg_status check_room(const rg_chain *chain, const rg_outlook *outlook) {
 static rg_status place_if_better(placing *job, rg_chain **chain) {
     rg_team *team = job->transport->team;
     rg_outer_task task = {job->sources[0], job->sources[1], job->options->type, &job->layout};
-    rg_outlook outlook;
-    rg_algorithm algorithm = RG_FETCH;
-    RG_TRY(rg_choose_algorithm(job->transport, &task, &algorithm, &outlook));
+    rg_outlook outlook = {0};
+    /* One rank sends nothing, so it gains only where it is spared the transpose. */
+    rg_algorithm algorithm = job->method == RG_SUMMED_DENSELY ? RG_OUTER : RG_FETCH;
+    if (team->size > 1)
+        RG_TRY(rg_choose_algorithm(job->transport, &task, &algorithm, &outlook));
     if (algorithm == RG_FETCH)
         return RG_OK;
     job->outer->automatic = true;
@@ -215,9 +226,9 @@ rg_status rg_outer_place(rg_transport *transport, const rg_matrix *const *operan
                          const rg_chain_options *options, rg_chain **chain) {
     rg_team *team = transport->team;
     *chain = NULL;
-    if (options->algorithm == RG_OUTER ||
-        (team->size > 1 && has_choice(operands, count, options))) {
-        placing job = {transport, operands, count, .options = options};
+    if (options->algorithm == RG_OUTER || has_choice(operands, count, options)) {
+        placing job = {transport, operands, count, options,
+                       .method = rg_outer_method(transport, operands, count, options)};
         team->failure_agreed = false;
         rg_status status = place(&job, chain);
         rg_outer_release(job.outer);

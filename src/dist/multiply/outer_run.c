@@ -145,8 +145,19 @@ static rg_status sum_round(rg_run *run, stretch round, const rg_matrix *q) {
     return status;
 }
 
+static rg_status sum_densely(rg_run *run) {
+    rg_matrix q = {.home = run->backend};
+    rg_status status = rg_outer_sum_densely(run, &q.block);
+    if (status == RG_OK)
+        status = sum_round(run, (stretch){.all = true}, &q);
+    rg_matrix_release(&q);
+    return status;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): the first chain is fetched
 rg_status rg_outer_steps(rg_run *run) {
+    if (run->chain->outer->partial->options.partial_rows == RG_SUMMED_DENSELY)
+        return sum_densely(run);
     int64_t most_rows = 1;
     for (int rank = 0; rank < run->team->size; rank++)
         most_rows = rg_most(most_rows, rg_layout_rows(result_layout(run->chain), rank));

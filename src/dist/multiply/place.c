@@ -209,7 +209,7 @@ static rg_status place(void *argument, rg_transport *work) {
     /* Partial rows are not there yet to be renumbered, and L is no other operand's transpose. */
     bool shrinks = !(chain->options.sums_partial_rows && count == 3) &&
                    rg_inner_dimension_shrinks(chain, sources);
-    bool makes_l = chain->options.naming;
+    bool makes_l = chain->options.partial_rows != RG_NO_PARTIAL_ROWS;
     RG_TRY(convert_operands(chain, sources, shrinks || (makes_l && chain->options.transpose_last)));
     if (shrinks)
         RG_TRY(rg_shrink_inner_dimension(chain));

@@ -391,5 +391,6 @@ int64_t workspace_bytes(const rg_backend *backend, rg_type type, int64_t rows, i
 } // namespace
 
 const rg_kernel_ops rg_gpu_kernel_ops = {
-    nullptr, workspace_bytes, count, fill, forget, rg_gpu_prune, entries_left_out, false, {}, 0,
+    nullptr,          workspace_bytes, count, fill, forget,  rg_gpu_prune,
+    entries_left_out, false,           {},    0,    nullptr,
 };
