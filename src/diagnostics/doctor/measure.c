@@ -32,7 +32,8 @@ static const double ASSUMED[2][RG_MACHINE_FIGURES] = {{[RG_RANKS_PER_HOST] = 2,
                                                        [RG_NETWORK_RATE] = 3.2e11}};
 
 typedef struct timing {
-    double seconds, products, entries, operand_entries;
+    double seconds, products, left_entries;
+    double entries; /* of A, B and C */
 } timing;
 
 static int ascending(const void *left, const void *right) {
@@ -65,7 +66,7 @@ static rg_status time_square(rg_team *all, rg_transport *transport, int threads,
         status = rg_multiply(chain, NULL, NULL, &stats);
         runs[rg_most(run, 0)] = stats.seconds;
     }
-    *t = (timing){0, (double)stats.products, (double)stats.nnz, (double)a.nnz};
+    *t = (timing){0, (double)stats.products, (double)a.nnz, (double)(2 * a.nnz + stats.nnz)};
     rg_chain_release(chain);
     rg_matrix_release(&a);
     return settle(all, status, runs, &t->seconds);
@@ -76,32 +77,38 @@ static void set(rg_machine *machine, rg_machine_figure figure, double value) {
     machine->measured[figure] = true;
 }
 
-/* Two meshes, with many and few products for each entry, give those two rates. What a random graph
- * takes beyond that is for its scattered rows. Each term keeps a tenth of its trial's time, so that
- * noise makes no rate negative. */
-static void fit_rates(timing start, timing many, timing few, timing random, rg_machine *machine) {
-    double t1 = fmax(many.seconds - start.seconds, many.seconds / 2);
-    double t2 = fmax(few.seconds - start.seconds, few.seconds / 2);
+enum { SMALLEST, MANY_TERMS, FEW_TERMS, LONG_ROWS, SHORT_ROWS, TRIALS };
+
+/* Two meshes, with many and few products for each entry, give those two rates. What graphs take
+ * beyond that is for being scattered: for the products where rows are long, and else for the rows.
+ * Each term keeps a tenth of its trial's time, so that noise makes no rate negative. */
+static void fit_rates(const timing *t, rg_machine *machine) {
+    timing many = t[MANY_TERMS], few = t[FEW_TERMS], hubs = t[LONG_ROWS], random = t[SHORT_ROWS];
+    double start = t[SMALLEST].seconds;
+    double t1 = fmax(many.seconds - start, many.seconds / 2);
+    double t2 = fmax(few.seconds - start, few.seconds / 2);
     double entry = (many.products * t2 - few.products * t1) /
                    (many.products * few.entries - few.products * many.entries);
     entry = fmin(fmax(entry, t2 / few.entries / 10), t2 / few.entries);
     double product = fmax(t1 - entry * many.entries, t1 / 10) / many.products;
-    double rest =
-        random.seconds - start.seconds - product * random.products - entry * random.entries;
-    set(machine, RG_START_SECONDS, start.seconds);
+    double rest = hubs.seconds - start - product * hubs.products - entry * hubs.entries;
+    double scattered = fmax(rest, hubs.seconds / 10) / hubs.products;
+    rest =
+        random.seconds - start - (product + scattered) * random.products - entry * random.entries;
+    set(machine, RG_START_SECONDS, start);
     set(machine, RG_PRODUCT_RATE, 1 / product);
     set(machine, RG_ENTRY_RATE, 1 / entry);
-    set(machine, RG_SCATTERED_RATE, random.operand_entries / fmax(rest, random.seconds / 10));
+    set(machine, RG_SCATTERED_PRODUCT_RATE, 1 / scattered);
+    set(machine, RG_SCATTERED_ROW_RATE, random.left_entries / fmax(rest, random.seconds / 10));
 }
 
 static rg_status measure_kernels(const rowgemm_setup *setup, rg_transport *transport,
                                  rg_machine *machine) {
-    enum { TRIALS = 4 };
     static const char *const names[2][TRIALS] = {
-        {"gen:banded,n=64", "gen:stencil27,n=32", "gen:poisson3d,n=56",
+        {"gen:banded,n=64", "gen:stencil27,n=32", "gen:poisson3d,n=56", "gen:rmat,n=4096,degree=32",
          "gen:uniform,n=100000,degree=8"},
         {"gen:banded,n=64", "gen:stencil27,n=72", "gen:poisson3d,n=128",
-         "gen:uniform,n=1000000,degree=8"}};
+         "gen:rmat,n=32768,degree=32", "gen:uniform,n=1000000,degree=8"}};
     rg_team *team = transport->team;
     rg_team alone = {.comm = MPI_COMM_SELF, .borrowed = true, .size = 1, .host = team->host};
     rg_transport *local = NULL;
@@ -110,7 +117,7 @@ static rg_status measure_kernels(const rowgemm_setup *setup, rg_transport *trans
     RG_CHECK(rg_agree(team, rg_mpi_transport_open(&alone, transport->backend, false, &local)));
     for (int i = 0; i < TRIALS; i++)
         RG_CHECK(time_square(team, local, setup->threads, names[setup->device >= 0][i], &t[i]));
-    fit_rates(t[0], t[1], t[2], t[3], machine);
+    fit_rates(t, machine);
 done:
     if (local)
         local->close(local);

@@ -26,6 +26,7 @@ typedef struct model {
 /* A rank's local multiply in one step. */
 typedef struct work {
     double rows, left_entries, products, entries, scattered;
+    double read_entries; /* of A and B */
     double held_entries; /* of an earlier step's result */
 } work;
 
@@ -37,6 +38,11 @@ static double figure_of(const model *m, int figure, int rank) {
 static double entries_of(const rg_forecast_operand *operand, const rg_layout *layout, int rank) {
     return (double)rg_total_between(&operand->stretches, operand->entries, layout->starts[rank],
                                     layout->starts[rank + 1]);
+}
+
+static double mean_block_entries(const model *m, int index) {
+    const rg_forecast_operand *operand = &m->scene.f->operands[index];
+    return (double)operand->entries[operand->stretches.count] / m->run->ranks;
 }
 
 static double csr_bytes(rg_type type, double rows, double entries) {
@@ -134,11 +140,15 @@ static void add_flows(rg_run_forecast *run, const rg_flow *flows, size_t stride,
     *network += between / run->machine->figures[RG_NETWORK_RATE];
 }
 
-/* Copying a row's entry costs about as much as a product. */
+/* Copying a row's entry costs about as much as a product. A scattered row costs more to find, and
+ * so do its products, which repeat no neighbour's pattern. */
 static double seconds_of(const rg_machine *machine, const rg_part_taken *part, work w) {
     const double *figures = machine->figures;
+    double scattered_products = w.products * fmin(w.scattered / fmax(w.left_entries, 1), 1);
     return (w.products + part->own.entries + part->served.entries) / figures[RG_PRODUCT_RATE] +
-           w.entries / figures[RG_ENTRY_RATE] + w.scattered / figures[RG_SCATTERED_RATE];
+           (w.read_entries + w.entries) / figures[RG_ENTRY_RATE] +
+           w.scattered / figures[RG_SCATTERED_ROW_RATE] +
+           scattered_products / figures[RG_SCATTERED_PRODUCT_RATE];
 }
 
 typedef work work_of(const model *m, int step, int rank);
@@ -177,10 +187,13 @@ static void add_step(model *m, int step, work_of *describe) {
 
 static work work_of_fetch(const model *m, int step, int rank) {
     double earlier = step > 0 ? figure_of(m, rg_figure_of_step(RG_ENTRIES, step - 1), rank) : 0;
+    double left = step > 0 ? earlier : entries_of(m->scene.f->operands, &m->scene.layout, rank);
+    double right = mean_block_entries(m, step + 1) + m->scene.parts[rank].fetched.entries;
+    double products = figure_of(m, rg_figure_of_step(RG_PRODUCTS, step), rank);
     return (work){.rows = (double)rg_layout_rows(&m->scene.layout, rank),
-                  .left_entries =
-                      step > 0 ? earlier : entries_of(m->scene.f->operands, &m->scene.layout, rank),
-                  .products = figure_of(m, rg_figure_of_step(RG_PRODUCTS, step), rank),
+                  .left_entries = left,
+                  .products = products,
+                  .read_entries = left + fmin(right, products),
                   .entries = figure_of(m, rg_figure_of_step(RG_ENTRIES, step), rank),
                   .scattered = step == 0 ? figure_of(m, RG_SCATTERED, rank) : 0,
                   .held_entries = earlier};
@@ -192,6 +205,7 @@ static work work_of_outer(const model *m, int step, int rank) {
     double partial_rows = part->own.rows + part->served.rows;
     return (work){.rows = (double)rg_layout_rows(&m->scene.layout, rank) + partial_rows,
                   .products = part->products + part->own.entries + part->fetched.entries,
+                  .read_entries = mean_block_entries(m, 0) + mean_block_entries(m, 1),
                   .entries = part->partial_entries +
                              figure_of(m, rg_figure_of_step(RG_ENTRIES, step), rank)};
 }
