@@ -121,6 +121,17 @@ def test_work_queued_on_the_callers_stream_comes_first(rg, kind):
         assert same(kind.back(rg.matmul(x, x)), 4 * a @ a)
 
 
+@pytest.mark.parametrize("kind", ON_GPU[:1], indirect=True)
+def test_cupy_arrays_stay_arrays(rg, kind):
+    if not hasattr(kind.sparse, "csr_array"):
+        pytest.skip("this CuPy has no sparse arrays")
+    a = counts(9, 9)
+    x = kind.sparse.csr_array(kind.there(a))
+    c = rg.matmul(x.T, x)
+    assert isinstance(c, kind.sparse.csr_array)
+    assert same(c.get(), a.T @ a)
+
+
 def test_a_tensor_that_wants_gradients_is_refused(rg):
     x = PyTorch("cpu").there(counts(3, 3)).requires_grad_()
     with pytest.raises(ValueError, match="detach"):

@@ -119,9 +119,10 @@ class SciPy:
 
 class CuPy(SciPy):
     def __init__(self, operand: Any) -> None:
-        import cupyx.scipy.sparse
+        import cupyx.scipy.sparse as sparse
 
-        self.numpy, self.csr = sys.modules["cupy"], cupyx.scipy.sparse.csr_matrix
+        new = isinstance(operand, getattr(sparse, "sparray", ()))  # older CuPy has only matrices
+        self.numpy, self.csr = sys.modules["cupy"], sparse.csr_array if new else sparse.csr_matrix
         self.gpu = (operand.data if hasattr(operand, "tocsr") else operand).device
         self.device = self.gpu.id
 
