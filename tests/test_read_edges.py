@@ -54,6 +54,18 @@ def test_lists_as_people_save_them_read_as_the_clean_one(setting, tmp_path):
 
 
 @on(*ONE_AND_THREE)
+def test_names_between_commas_may_have_blanks_and_end_in_numbers(setting, tmp_path):
+    path, weighted = [[_, 1, _], [_, _, 1], [_, _, _]], csr([[_, 5, _], [_, _, 0.5], [_, _, _]])
+    contents = [
+        ("Patient 1,Patient 2\nPatient 2,Patient 3\n", csr(path, bool)),
+        ("Patient 1,Patient 2,5\nPatient 2,Patient 3,0.5\n", weighted),
+        ("source,target,weight\nPatient 1,Patient 2,5\nPatient 2,Patient 3,0.5\n", weighted),
+        ("source,target\nRoom A 1,5\nRoom A 2,5\n", csr([[_, _, _], [1, _, _], [1, _, _]], bool)),
+    ]
+    check_reads(setting, [case(tmp_path, f"{i}.csv", *c, "") for i, c in enumerate(contents)])
+
+
+@on(*ONE_AND_THREE)
 def test_what_is_guessed_is_said(setting, tmp_path):
     one, path = csr([[_, 1], [_, _]], bool), csr([[_, 1, _], [_, _, 1], [_, _, _]], bool)
     wide = "Source,Target,Type,Weight\n" + "a,b,Directed,2\n"

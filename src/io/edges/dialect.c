@@ -31,25 +31,26 @@ static bool is_digits(rg_field field) {
     return field.length > 0 && (int)strspn(field.text, "0123456789") >= field.length;
 }
 
-/* Between blanks, "a b 1,5" has a decimal comma, and is not the names "a b 1" and "5". */
+/* Between blanks, "a b 1,5" has a decimal comma, and is not the names "a b 1" and "5". In
+ * "Patient 1,Patient 2,5" an earlier comma shows that it is none. */
 static bool has_decimal_comma(const char *line) {
     rg_field fields[MOST_COLUMNS];
     return split(line, ' ', fields) == 3 && rg_is_digit(fields[2].text[fields[2].length - 1]) &&
            (int)strspn(fields[2].text, "0123456789+-.,eE") >= fields[2].length &&
-           fields[0].text[fields[0].length - 1] != ',' &&
-           fields[1].text[fields[1].length - 1] != ',';
+           !memchr(line, ',', (size_t)(fields[2].text - line));
 }
 
 /* The first of those that split the most lines. */
 static char choose_separator(rg_lines sample) {
+    rg_field fields[MOST_COLUMNS];
+    bool may_be_blanks = split(sample.at, ' ', fields) > 1;
     char best = ' ';
     int64_t most = 0;
     for (const char *separator = "\t;, "; *separator; separator++) {
-        rg_field fields[MOST_COLUMNS];
         int64_t lines = 0;
         for (const char *line = sample.at; line < sample.end; line = next_edge(sample, line))
             lines += split(line, *separator, fields) > 1 &&
-                     (*separator != ',' || !has_decimal_comma(line));
+                     (*separator != ',' || !may_be_blanks || !has_decimal_comma(line));
         if (lines > most)
             best = *separator, most = lines;
     }
