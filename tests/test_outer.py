@@ -261,10 +261,24 @@ def test_a_small_gram_matrix_needs_no_transpose(setting):
         x.resize(24_000, 9)  # for an empty row of the result
         y = sp.vstack([random_matrix(rng, 12_000, 30, full, kind, True) for full in (0.1, 1)])
         algebra = {**options, "type": kind, "semiring": semiring}
+        algebra |= OUTER if kind in ("c64", "c128") else {}
         jobs.append(Job(f"{kind} {semiring}", [x, y.tocsr()], algebra))
     for name, result in check(setting, jobs).items():
         assert set(result.each("algorithm")) == {"outer"}, name
         assert result.kernels["outer-dense"] == 9 * setting.ranks, name
+
+
+def test_one_rank_fetches_where_dense_sums_would_do_harm(tmp_path):
+    rng = np.random.default_rng(9)
+    a = write_binsparse(tmp_path / "a.h5", random_matrix(rng, 8000, 20, 1))
+    b = write_binsparse(tmp_path / "b.h5", random_matrix(rng, 8000, 480, 0.002))
+    flags = ["--transpose-a", "--backend", "cpu", "--threads", 1]
+    for budget, taken in [("2400K", "fetch"), ("9M", "outer")]:
+        done = rowgemm("multiply", a, b, *flags, "--memory", budget)
+        assert f"\nalgorithm  {taken}\n" in done.stdout
+    x = sp.csr_matrix(np.full((5000, 1), 1e200 + 0j))
+    result = run(Setting("cpu"), [Job("overflow", [x, x], AUTO)])["overflow"]
+    assert list(result.matrix.data) == [complex(np.inf, 0)]
 
 
 def test_the_command_says_which_it_took(tmp_path):

@@ -24,6 +24,8 @@ static void print_machine(const json_t *report, bool transposed) {
     else
         printf(" of %d thread%s%s\n", threads, threads == 1 ? "" : "s",
                json_is_true(json_object_get(report, "shared_cores")) ? " (sharing cores)" : "");
+    if (transposed)
+        printf("algorithm  %s\n", text(report, "algorithm"));
     if (ranks == 1)
         return;
     printf("transport  %s", text(report, "transport"));
@@ -34,8 +36,6 @@ static void print_machine(const json_t *report, bool transposed) {
     if (whole(report, "bytes_between_hosts") > 0)
         printf("; %s between hosts", cli_bytes(whole(report, "bytes_between_hosts")).text);
     printf("\n");
-    if (transposed)
-        printf("algorithm  %s\n", text(report, "algorithm"));
     printf("partition  %s, busiest rank at %.2f times the mean\n", text(report, "partition"),
            real(report, "imbalance"));
 }

@@ -186,12 +186,16 @@ static rg_status place_if_better(placing *job, rg_chain **chain) {
     rg_team *team = job->transport->team;
     rg_outer_task task = {job->sources[0], job->sources[1], job->options->type, &job->layout};
     rg_outlook outlook = {0};
-    /* One rank sends nothing, so it gains only where it is spared the transpose. */
-    rg_algorithm algorithm = job->method == RG_SUMMED_DENSELY ? RG_OUTER : RG_FETCH;
+    /* One rank sends nothing, so it gains only where it is spared the transpose. That is not worth
+     * a complex infinity, which S's unit would give a NaN part. */
+    bool dense = job->method == RG_SUMMED_DENSELY;
+    rg_algorithm algorithm = dense && !rg_type_is_complex(task.type) ? RG_OUTER : RG_FETCH;
     if (team->size > 1)
         RG_TRY(rg_choose_algorithm(job->transport, &task, &algorithm, &outlook));
     if (algorithm == RG_FETCH)
         return RG_OK;
+    if (dense)
+        outlook.partial_entries = task.a->cols * task.b->cols;
     job->outer->automatic = true;
     rg_status status = place_chains(job, chain);
     if (status == RG_OK)
