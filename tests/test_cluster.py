@@ -35,6 +35,13 @@ def test_progress_and_summary(tmp_path):
     assert not rowgemm("cluster", "g.abc", "-o", "c", "--quiet", cwd=tmp_path).stdout
 
 
+def test_too_small_a_budget_gets_advice(tmp_path):
+    flags = ["-o", tmp_path / "c", "--backend", "cpu", "--memory", "1M"]
+    error = only_error(rowgemm("cluster", "gen:uniform,n=1000,degree=8", *flags, status=1))
+    assert "out of memory" in error
+    assert "try several times that" in error
+
+
 def test_names_stay_text_in_csv(tmp_path):
     assert clusters_of("=1+1\ta,b\n", tmp_path, name="c.csv") == '\'=1+1,"a,b"\n'
 

@@ -5,6 +5,7 @@
 #include "apps/values.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -184,6 +185,16 @@ static void check(rg_job *job, rowgemm_matrix *graph, const char *type) {
     rg_check_weights(job, graph);
 }
 
+/* The message's figure is only what one allocation lacked. */
+static void advise_on_memory(void) {
+    char message[RG_JOB_MESSAGE_BYTES];
+    (void)snprintf(message, sizeof message,
+                   "%.800s; a step holds a few copies of the flow, so try several times that, more "
+                   "ranks, or a lower select and recover",
+                   rowgemm_message());
+    (void)rowgemm_fail(ROWGEMM_NO_MEMORY, message);
+}
+
 rowgemm_status rowgemm_cluster(rowgemm_matrix *graph, const rowgemm_options *options,
                                rowgemm_cluster_watcher *watcher, void *user,
                                rowgemm_matrix **clusters) {
@@ -203,6 +214,8 @@ rowgemm_status rowgemm_cluster(rowgemm_matrix *graph, const rowgemm_options *opt
         if (job.status == ROWGEMM_OK && watcher)
             watcher(user, &step);
     }
+    if (job.status == ROWGEMM_NO_MEMORY)
+        advise_on_memory();
     rowgemm_matrix *found = rg_clusters_of(&job, flow, vertices);
     rowgemm_matrix_destroy(flow);
     rowgemm_matrix_destroy(vertices);

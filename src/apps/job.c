@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MESSAGE_BYTES = 1024 };
-
 rg_job rg_job_begin(const rowgemm_matrix *operand, const rowgemm_options *given,
                     const char *missing) {
     rg_job job = {.context = rowgemm_matrix_context(operand), .given = given};
@@ -27,7 +25,7 @@ static void note_own_status(rg_job *job, rowgemm_status status) {
 }
 
 void rg_job_fail(rg_job *job, rowgemm_status status, const char *format, ...) {
-    char message[MESSAGE_BYTES];
+    char message[RG_JOB_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(message, sizeof message, format, arguments);

@@ -8,6 +8,8 @@
 
 #include <stddef.h>
 
+enum { RG_JOB_MESSAGE_BYTES = 1024 };
+
 typedef struct rg_job {
     rowgemm_context *context;
     const rowgemm_options *given; /* by the caller; may be NULL */
