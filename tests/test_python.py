@@ -280,3 +280,10 @@ def test_a_script_can_go_on_to_start_mpi_jobs_but_not_to_fork(tmp_path):
     """
     step = {"SLURM_STEP_NUM_TASKS": "1", "SLURM_STEP_ID": "0", "SLURM_JOBID": "7"}
     assert script(text, cwd=tmp_path, env=step) == "True\nTrue\n"
+
+
+def test_narrow_integers_are_widened_before_duplicates_are_summed(rg):
+    places = np.zeros(300, int)
+    a = sp.coo_array((np.ones(300, np.int8), (places, places)))
+    assert rg.matmul(a, a, backend="cpu").toarray().tolist() == [[90_000]]
+    assert a.nnz == 300

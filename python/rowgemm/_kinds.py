@@ -82,6 +82,8 @@ class SciPy:
         held = self.storable(_held_as(operand.dtype.name))
         if not hasattr(operand, "tocsr"):
             operand = self.csr(operand.astype(held, copy=False))
+        elif operand.format == "coo":  # whose duplicates are about to be summed
+            operand = operand.astype(held, copy=False)
         transposed = may_transpose and operand.format == "csc"
         operand = operand if transposed else operand.tocsr()
         if held == "bool" and not operand.data.all():
