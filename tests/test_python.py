@@ -224,16 +224,25 @@ def test_ctrl_c_at_any_moment_leaves_the_library_free(tmp_path):
     text = """
         import ctypes, random, signal, sys, rowgemm
         from rowgemm._handles import turn
-        sys.unraisablehook = lambda _: signal.setitimer(signal.ITIMER_REAL, 1e-4)
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        def calls():
+            while True:
+                rowgemm.matmul(a, a, backend="cpu")
+        def press(_, frame):
+            while frame and frame.f_code is not calls.__code__:
+                frame = frame.f_back
+            if frame:
+                raise KeyboardInterrupt
+        # Python drops an interrupt in a finalizer, so the timer repeats. Other errors show.
+        sys.unraisablehook = lambda u: u.exc_type is KeyboardInterrupt or print(u.exc_value)
+        signal.signal(signal.SIGALRM, press)
         a, moments = rowgemm.read("gen:dense,n=8"), random.Random(0)
         for _ in range(1500):
             try:
-                signal.setitimer(signal.ITIMER_REAL, moments.uniform(1e-4, 1e-3))
-                while True:
-                    rowgemm.matmul(a, a, backend="cpu")
+                signal.setitimer(signal.ITIMER_REAL, moments.uniform(1e-4, 1e-3), 1e-3)
+                calls()
             except (KeyboardInterrupt, ctypes.ArgumentError):
                 assert not turn.lock.locked()
+        signal.setitimer(signal.ITIMER_REAL, 0)
         print(rowgemm.matmul(a, a, backend="cpu").nnz)
     """
     assert script(text, cwd=tmp_path) == "64\n"

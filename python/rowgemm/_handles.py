@@ -58,10 +58,10 @@ class Handle:
     """Owns a matrix or a plan, and passes for it in a call."""
 
     def __init__(self, destroy: Callable[[Any], None], lent: object = None) -> None:
-        self._as_parameter_ = ctypes.c_void_p()
         self.destroy = destroy
         self.lent = lent  # arrays that must outlast it
         self.wait: Wait = None  # for the stream whose work may still read its device arrays
+        self._as_parameter_ = ctypes.c_void_p()  # last, so that it shows the rest to be set
 
     def made_by(self, function: Any, *arguments: object) -> Handle:
         """Has a function whose last argument is the place for a handle fill this one."""
@@ -69,6 +69,8 @@ class Handle:
         return self
 
     def __del__(self, turn: Turn = turn) -> None:
+        if not hasattr(self, "_as_parameter_"):  # Ctrl-C came during __init__
+            return
         pointer, destroy, wait, lent = self._as_parameter_, self.destroy, self.wait, [self.lent]
 
         def finish() -> None:

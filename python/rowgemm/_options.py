@@ -61,4 +61,5 @@ class Options:
         check(c.rowgemm_options_set(self, raw(name.replace("_", "-")), raw(_text(name, value))))
 
     def __del__(self, destroy: Any = c.rowgemm_options_destroy) -> None:
-        destroy(self._as_parameter_)
+        if hasattr(self, "_as_parameter_"):  # Ctrl-C can come during __init__
+            destroy(self._as_parameter_)
