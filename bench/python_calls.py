@@ -1,7 +1,8 @@
 """Times the Python package's matmul, from the caller's matrices to a result of their kind.
 
 On the CPU it is beside SciPy's @ with sorted indices. With --backend gpu it is beside CuPy's @ and
-beside the C call, which measure.c times on operands that the library already holds.
+beside the same call in C, which also lends its arrays. `beside_multiply_ms` is all that the Python
+call takes beyond multiply_seconds.
 """
 
 from __future__ import annotations
@@ -33,10 +34,8 @@ def on_gpu(matrix: Any) -> Any:
 
 def waiting(work: Any) -> Any:
     """CuPy only queues its work."""
-    import cupy
-
     c = work()
-    cupy.cuda.get_current_stream().synchronize()
+    sys.modules["cupy"].cuda.get_current_stream().synchronize()
     return c
 
 
@@ -67,7 +66,8 @@ def main() -> int:
     args = flags.parse_args()
     gpu = args.backend == "gpu"
     chosen = cases.find(args, args.backend)
-    steps = [step for case in chosen for step in (case.step(), {"variant": "c"})]
+    variants: list[Record] = [{"variant": "multiply"}, {"variant": "c", "lend": True}]
+    steps = [step for case in chosen for step in (case.step(), *variants)]
     c_calls = harness.measure(args, [{"context": {"backend": "gpu"}}, *steps]) if gpu else None
 
     rowgemm = harness.import_package(args)
@@ -76,14 +76,17 @@ def main() -> int:
     for case, row in zip(chosen, rows):
         if row.pop("peer_nnz", row["nnz"]) != row["nnz"]:
             errors.append(f"{case.name}: the entry counts differ")
-        if c_calls and c_calls.of(case, "c"):
+        if c_calls and c_calls.of(case, "c") and c_calls.of(case, "multiply"):
+            row["beside_multiply_ms"] = row["ms"] - c_calls.of(case, "multiply")["ms"]
             row["extra_ms"] = row["ms"] - c_calls.of(case, "c")["ms"]
             if row["extra_ms"] > MOST_EXTRA_MS:
                 errors.append(f"{case.name}: over {MOST_EXTRA_MS} ms more than the C call")
     ratios = [row["ratio"] for row in rows if row["ratio"]]
     if not ratios or statistics.geometric_mean(ratios) < LEAST_RATIO[args.backend]:
         errors.append(f"under {LEAST_RATIO[args.backend]} times the peer")
-    means = harness.geometric_means(rows, ["ms", "peer_ms", "ratio"])
+    means = harness.geometric_means(
+        [row for row in rows if row["ratio"]], ["ms", "peer_ms", "ratio"]
+    )
     return harness.report(args, rows, means, errors)
 
 

@@ -99,10 +99,11 @@ class Call:
                 check()
             self.options = _options.Options(options, known)
             # With a communicator, the rows of a CSC matrix are still the rank's rows.
-            self.operands = [
-                None if each is None else Operand(each, comm is None, may_be_dense)
-                for each in operands
-            ]
+            taken: dict[int, Operand] = {}
+            for each in operands:
+                if each is not None and id(each) not in taken:
+                    taken[id(each)] = Operand(each, comm is None, may_be_dense)
+            self.operands = [taken.get(id(each)) for each in operands]
             settings = self.choose_settings(options, needs_backend)
             return settings, tuple(map(str, settings.values()))
 
@@ -161,11 +162,11 @@ class Call:
         matrix.wait = self.kind.stream_wait()
 
         def array(address: int, count: int, dtype: str) -> Any:
-            return self.kind.array(Lent(matrix, address, count, dtype, on_gpu))
+            return self.kind.array(Lent(matrix, address, count, dtype))
 
         columns = array(block.columns, block.nnz, "int32")
         if block.labels:
-            labels = Lent(matrix, block.labels, block.label_count, "int64", False)
+            labels = Lent(matrix, block.labels, block.label_count, "int64")
             columns = self.kind.look_up(SciPy().array(labels), columns)
         dtype = DTYPES[text(c.rowgemm_matrix_type(matrix))]
         return Arrays(

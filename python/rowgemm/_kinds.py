@@ -4,9 +4,10 @@ format and types allow. CuPy and PyTorch are never imported unless an operand is
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -27,15 +28,29 @@ class Arrays:
     type: str = "bool"
 
 
-class Lent:
-    """An array in the library's memory, which keeps its owner alive."""
+class Lent(NamedTuple):
+    """An array in the library's memory. Whatever is made from it keeps its owner alive."""
 
-    def __init__(self, owner: object, address: int, count: int, dtype: Any, on_gpu: bool) -> None:
-        self.owner = owner
-        self.count, self.dtype = count, np.dtype(dtype)
-        described = {"shape": (count,), "typestr": self.dtype.str, "data": (address, False)}
-        name = "__cuda_array_interface__" if on_gpu else "__array_interface__"
-        setattr(self, name, {**described, "strides": None, "version": 2 if on_gpu else 3})
+    owner: object
+    address: int
+    length: int
+    dtype: str
+
+
+class _Interface:
+    def __init__(self, lent: Lent, name: str, version: int) -> None:
+        self.owner = lent.owner
+        layout = {"shape": (lent.length,), "typestr": np.dtype(lent.dtype).str, "strides": None}
+        setattr(self, name, {**layout, "data": (lent.address, False), "version": version})
+
+
+NO_CHANGE = contextlib.nullcontext()
+
+
+@functools.cache
+def _name_of(dtype: Any) -> str:
+    """NumPy works a dtype's name out each time, which a small product would feel."""
+    return str(dtype.name)
 
 
 def _held_as(name: str) -> str:
@@ -64,7 +79,7 @@ class SciPy:
 
     def current(self) -> contextlib.AbstractContextManager[Any]:
         """Makes the operand's device the current one."""
-        return contextlib.nullcontext()
+        return NO_CHANGE
 
     def stream_wait(self) -> Wait:
         """What waits for the caller's stream."""
@@ -77,9 +92,15 @@ class SciPy:
         """The nearest type that this kind's sparse matrices have."""
         return dtype
 
+    def plain(self, array: Any, dtype: str | None = None) -> Any:
+        """Contiguous, and of that type."""
+        if dtype and (_name_of(array.dtype) != dtype or not array.dtype.isnative):
+            return array.astype(dtype, order="C")
+        return array if array.flags.c_contiguous else self.numpy.ascontiguousarray(array)
+
     def take_apart(self, operand: Any, may_transpose: bool) -> Arrays:
         _check_dimensions(operand.shape)
-        held = self.storable(_held_as(operand.dtype.name))
+        held = self.storable(_held_as(_name_of(operand.dtype)))
         if not hasattr(operand, "tocsr"):
             operand = self.csr(operand.astype(held, copy=False))
         elif operand.format == "coo":  # whose duplicates are about to be summed
@@ -89,18 +110,19 @@ class SciPy:
         if held == "bool" and not operand.data.all():
             operand = operand.astype("f4")  # a copy, in a type that CuPy can compress
             operand.eliminate_zeros()
-        plain = self.numpy.ascontiguousarray
         return Arrays(
             operand.shape[::-1] if transposed else operand.shape,
-            plain(operand.indptr),
-            plain(operand.indices),
-            None if held == "bool" else plain(operand.data, dtype=held),
+            self.plain(operand.indptr),
+            self.plain(operand.indices),
+            None if held == "bool" else self.plain(operand.data, held),
             transposed,
             TYPES[held],
         )
 
     def array(self, lent: Lent) -> Any:
-        return self.numpy.asarray(lent) if lent.count else self.numpy.empty(0, lent.dtype)
+        if not lent.length:
+            return self.numpy.empty(0, lent.dtype)
+        return np.asarray(_Interface(lent, "__array_interface__", 3))
 
     def look_up(self, table: Any, places: Any) -> Any:
         """`table` is on the host."""
@@ -108,37 +130,59 @@ class SciPy:
 
     def put_together(self, parts: Arrays) -> Any:
         nnz = len(parts.columns)
-        index = np.int32 if max(nnz, *parts.shape) < 2**31 else np.int64
+        index = "int32" if max(nnz, *parts.shape) < 2**31 else "int64"
         values = self.numpy.ones(nnz, bool) if parts.values is None else parts.values
-        values = values.astype(self.storable(values.dtype.name), copy=False)
-        indices = [part.astype(index, copy=False) for part in (parts.columns, parts.offsets)]
-        matrix = self.csr((values, *indices), shape=parts.shape)
-        if matrix.indptr.itemsize < indices[1].itemsize:
+        values = self.plain(values, self.storable(_name_of(values.dtype)))
+        columns, offsets = self.plain(parts.columns, index), self.plain(parts.offsets, index)
+        return self.sorted_matrix(values, columns, offsets, parts.shape)
+
+    def sorted_matrix(self, values: Any, columns: Any, offsets: Any, shape: object) -> Any:
+        matrix = self.csr((values, columns, offsets), shape=shape)
+        if matrix.indptr.itemsize < offsets.itemsize:
             raise OverflowError("the result needs 64-bit indices, which this CuPy lacks")
         matrix.has_canonical_format = True
         return matrix
 
 
+@functools.cache
+def _csr_of_cupy(operand: type) -> Any:
+    import cupyx.scipy.sparse as sparse
+
+    new = issubclass(operand, getattr(sparse, "sparray", ()))  # older CuPy has only matrices
+    return sparse.csr_array if new else sparse.csr_matrix
+
+
 class CuPy(SciPy):
     def __init__(self, operand: Any) -> None:
-        import cupyx.scipy.sparse as sparse
-
-        new = isinstance(operand, getattr(sparse, "sparray", ()))  # older CuPy has only matrices
-        self.numpy, self.csr = sys.modules["cupy"], sparse.csr_array if new else sparse.csr_matrix
-        self.gpu = (operand.data if hasattr(operand, "tocsr") else operand).device
-        self.device = self.gpu.id
+        self.numpy, self.csr = sys.modules["cupy"], _csr_of_cupy(operand.__class__)
+        self.cuda = self.numpy.cuda
+        self.device = (operand.data if hasattr(operand, "tocsr") else operand).data.device_id
 
     def current(self) -> Any:
-        return self.numpy.cuda.Device(self.device)
+        there = self.cuda.runtime.getDevice() == self.device
+        return NO_CHANGE if there else self.cuda.Device(self.device)
 
     def stream_wait(self) -> Any:
-        return self.numpy.cuda.get_current_stream().synchronize
+        return self.cuda.get_current_stream().synchronize
 
     def address(self, array: Any) -> int:
         return int(array.data.ptr)
 
     def storable(self, dtype: str) -> str:
         return "float64" if "int" in dtype else dtype
+
+    def array(self, lent: Lent) -> Any:
+        if not lent.length:
+            return super().array(lent)
+        size = lent.length * np.dtype(lent.dtype).itemsize
+        memory = self.cuda.UnownedMemory(lent.address, size, lent.owner, self.device)
+        return self.numpy.ndarray(lent.length, lent.dtype, self.cuda.MemoryPointer(memory, 0))
+
+    def sorted_matrix(self, values: Any, columns: Any, offsets: Any, shape: object) -> Any:
+        """A CuPy that has _from_parts also has a constructor that waits to read the offsets."""
+        if hasattr(self.csr, "_from_parts"):
+            return self.csr._from_parts(values, columns, offsets, shape, has_canonical_format=True)
+        return super().sorted_matrix(values, columns, offsets, shape)
 
 
 class PyTorch(SciPy):
@@ -184,8 +228,8 @@ class PyTorch(SciPy):
         )
 
     def array(self, lent: Lent) -> Any:
-        on_gpu = self.device is not None and lent.count > 0
-        source = lent if on_gpu else super().array(lent)
+        on_gpu = self.device is not None and lent.length > 0
+        source = _Interface(lent, "__cuda_array_interface__", 2) if on_gpu else super().array(lent)
         return self.torch.as_tensor(source, device=self.place)
 
     def look_up(self, table: Any, places: Any) -> Any:
@@ -201,17 +245,26 @@ class PyTorch(SciPy):
         return self.torch.sparse_csr_tensor(*indices, values, parts.shape, check_invariants=False)
 
 
+@functools.cache
+def _kind_of_class(operand: type, may_be_dense: bool) -> type[SciPy] | None:
+    """A package that has made an operand has been imported."""
+
+    def is_one_of(module: str, *names: str) -> bool:
+        return any(issubclass(operand, getattr(sys.modules.get(module), n, ())) for n in names)
+
+    for kind, sparse, dense in ((SciPy, "scipy", "numpy"), (CuPy, "cupyx.scipy", "cupy")):
+        if is_one_of(f"{sparse}.sparse", "sparray", "spmatrix"):
+            return kind
+        if may_be_dense and is_one_of(dense, "ndarray"):
+            return kind
+    return PyTorch if is_one_of("torch", "Tensor") else None
+
+
 def kind_of(operand: Any, may_be_dense: bool) -> SciPy:
-    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-    if scipy.sparse.issparse(operand) or (may_be_dense and isinstance(operand, np.ndarray)):
-        return SciPy(operand)
-    if torch and torch.is_tensor(operand) and (may_be_dense or operand.layout != torch.strided):
-        return PyTorch(operand)
-    on_gpu = sys.modules.get("cupyx.scipy.sparse")
-    if on_gpu and on_gpu.issparse(operand):
-        return CuPy(operand)
-    if cupy and may_be_dense and isinstance(operand, cupy.ndarray):
-        return CuPy(operand)
+    kind = _kind_of_class(operand.__class__, may_be_dense)
+    dense_tensor = kind is PyTorch and operand.layout == sys.modules["torch"].strided
+    if kind and (may_be_dense or not dense_tensor):
+        return kind(operand)
     dense = "a dense " if hasattr(operand, "ndim") and not may_be_dense else ""
     raise TypeError(
         f"expected a sparse matrix {'or an array ' * may_be_dense}of SciPy, CuPy or PyTorch, or a "
