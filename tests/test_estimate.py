@@ -203,6 +203,24 @@ def test_only_scattered_rows_pay_their_rates(operand, entries, scattered):
     assert result["seconds_by_part"]["compute"] == pytest.approx(expected, rel=0.03)
 
 
+def test_long_rows_and_uneven_rows_pay_their_rates(tmp_path):
+    def parts(a, b, **rates):
+        machine = json.loads(H100.read_text())
+        machine["measured"] |= rates
+        (tmp_path / "m.json").write_text(json.dumps(machine))
+        result = estimate(a, b, "--ranks=1", "--machine", tmp_path / "m.json")
+        return result["nnz"], result["seconds_by_part"]
+
+    b = "gen:uniform,n=20000,degree=2"
+    for length, share in ((8192, 1), (1024, 1 / 4)):
+        a = f"gen:uniform,n=8,cols=20000,degree={length}"
+        nnz, seconds = parts(a, b, long_row_entries_per_second=1, uneven_seconds=12)
+        assert seconds["compute"] == pytest.approx(share * (8 * length + nnz), rel=0.02)
+        assert seconds["latency"] == pytest.approx(1, rel=0.01)
+    _, seconds = parts(*["gen:rmat,n=16384"] * 2, uneven_seconds=12)
+    assert seconds["latency"] == pytest.approx(12, rel=0.01)
+
+
 @pytest.mark.parametrize(
     ("changes", "said"),
     [

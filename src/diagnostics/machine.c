@@ -11,10 +11,12 @@ static const struct {
 } FIGURES[RG_MACHINE_FIGURES] = {
     [RG_RANKS_PER_HOST] = {"ranks_per_host", 1, 1 << 20},
     [RG_START_SECONDS] = {"start_seconds", 0, 1e6},
+    [RG_UNEVEN_SECONDS] = {"uneven_seconds", 0, 1e6},
     [RG_PRODUCT_RATE] = {"products_per_second", 1, 1e18},
     [RG_ENTRY_RATE] = {"entries_per_second", 1, 1e18},
     [RG_SCATTERED_ROW_RATE] = {"scattered_rows_per_second", 1, 1e18},
     [RG_SCATTERED_PRODUCT_RATE] = {"scattered_products_per_second", 1, 1e18},
+    [RG_LONG_ROW_ENTRY_RATE] = {"long_row_entries_per_second", 1, 1e18},
     [RG_FETCH_SECONDS] = {"fetch_seconds", 0, 1e6},
     [RG_PEER_SECONDS] = {"peer_seconds", 0, 1e6},
     [RG_LINK_RATE] = {"link_bytes_per_second", 1, 1e18},

@@ -10,11 +10,13 @@
 
 typedef enum rg_machine_figure {
     RG_RANKS_PER_HOST,
-    RG_START_SECONDS, /* of the smallest local multiply */
+    RG_START_SECONDS,  /* of the smallest local multiply */
+    RG_UNEVEN_SECONDS, /* that rows of many sizes add to it */
     RG_PRODUCT_RATE,
     RG_ENTRY_RATE, /* of A, B and C alike */
     RG_SCATTERED_ROW_RATE,
     RG_SCATTERED_PRODUCT_RATE,
+    RG_LONG_ROW_ENTRY_RATE,
     RG_FETCH_SECONDS, /* that the smallest fetch adds */
     RG_PEER_SECONDS,
     RG_LINK_RATE,    /* of a rank, inside its host */

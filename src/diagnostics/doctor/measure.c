@@ -32,7 +32,7 @@ static const double ASSUMED[2][RG_MACHINE_FIGURES] = {{[RG_RANKS_PER_HOST] = 2,
                                                        [RG_NETWORK_RATE] = 3.2e11}};
 
 typedef struct timing {
-    double seconds, products, left_entries;
+    double seconds, products, left_entries, result_entries;
     double entries; /* of A, B and C */
 } timing;
 
@@ -50,25 +50,36 @@ static rg_status settle(rg_team *team, rg_status status, double *runs, double *s
     return RG_OK;
 }
 
-/* Collective over `all`. Squares a matrix on the transport's team, which may be a smaller one. */
-static rg_status time_square(rg_team *all, rg_transport *transport, int threads, const char *name,
-                             timing *t) {
-    rg_matrix a = {0};
+/* A is B unless it is named too. */
+typedef struct trial {
+    const char *b, *a;
+} trial;
+
+/* Collective over `all`. Multiplies on the transport's team, which may be a smaller one. */
+static rg_status time_product(rg_team *all, rg_transport *transport, int threads, trial names,
+                              timing *t) {
+    rg_matrix own_a = {0}, b = {0};
+    const rg_matrix *a = names.a ? &own_a : &b;
     rg_chain *chain = NULL;
     rg_chain_options options = {RG_F64, RG_PLUS_TIMES, .partition = RG_PARTITION_ROWS};
+    rg_read_options reading = {.threads = threads};
     rg_run_stats stats = {0};
     double runs[TIMED_RUNS] = {0};
-    rg_status status = rg_read(transport->team, name, (rg_read_options){.threads = threads}, &a);
+    rg_status status = rg_read(transport->team, names.b, reading, &b);
+    if (status == RG_OK && names.a)
+        status = rg_read(transport->team, names.a, reading, &own_a);
     if (status == RG_OK)
-        status = rg_chain_place(transport, (const rg_matrix *[]){&a, &a}, 2, &options, &chain);
+        status = rg_chain_place(transport, (const rg_matrix *[]){a, &b}, 2, &options, &chain);
     status = rg_agree(all, status);
     for (int run = -1; run < TIMED_RUNS && status == RG_OK; run++) {
         status = rg_multiply(chain, NULL, NULL, &stats);
         runs[rg_most(run, 0)] = stats.seconds;
     }
-    *t = (timing){0, (double)stats.products, (double)a.nnz, (double)(2 * a.nnz + stats.nnz)};
+    *t = (timing){0, (double)stats.products, (double)a->nnz, (double)stats.nnz,
+                  (double)(a->nnz + b.nnz + stats.nnz)};
     rg_chain_release(chain);
-    rg_matrix_release(&a);
+    rg_matrix_release(&own_a);
+    rg_matrix_release(&b);
     return settle(all, status, runs, &t->seconds);
 }
 
@@ -77,10 +88,11 @@ static void set(rg_machine *machine, rg_machine_figure figure, double value) {
     machine->measured[figure] = true;
 }
 
-enum { SMALLEST, MANY_TERMS, FEW_TERMS, LONG_ROWS, SHORT_ROWS, TRIALS };
+enum { SMALLEST, MANY_TERMS, FEW_TERMS, LONG_ROWS, SHORT_ROWS, UNEVEN, GIANT_ROWS, TRIALS };
 
 /* Two meshes, with many and few products for each entry, give those two rates. What graphs take
  * beyond that is for being scattered: for the products where rows are long, and else for the rows.
+ * A small graph and a few giant rows then show what the others leave unexplained.
  * Each term keeps a tenth of its trial's time, so that noise makes no rate negative. */
 static void fit_rates(const timing *t, rg_machine *machine) {
     timing many = t[MANY_TERMS], few = t[FEW_TERMS], hubs = t[LONG_ROWS], random = t[SHORT_ROWS];
@@ -100,15 +112,32 @@ static void fit_rates(const timing *t, rg_machine *machine) {
     set(machine, RG_ENTRY_RATE, 1 / entry);
     set(machine, RG_SCATTERED_PRODUCT_RATE, 1 / scattered);
     set(machine, RG_SCATTERED_ROW_RATE, random.left_entries / fmax(rest, random.seconds / 10));
+    timing small = t[UNEVEN], giant = t[GIANT_ROWS];
+    rest = small.seconds - start - (product + scattered) * small.products - entry * small.entries;
+    set(machine, RG_UNEVEN_SECONDS, fmax(rest, 0));
+    rest = giant.seconds - start - (product + scattered) * giant.products - entry * giant.entries;
+    set(machine, RG_LONG_ROW_ENTRY_RATE,
+        (giant.left_entries + giant.result_entries) / fmax(rest, giant.seconds / 10));
 }
 
 static rg_status measure_kernels(const rowgemm_setup *setup, rg_transport *transport,
                                  rg_machine *machine) {
-    static const char *const names[2][TRIALS] = {
-        {"gen:banded,n=64", "gen:stencil27,n=32", "gen:poisson3d,n=56", "gen:rmat,n=4096,degree=32",
-         "gen:uniform,n=100000,degree=8"},
-        {"gen:banded,n=64", "gen:stencil27,n=72", "gen:poisson3d,n=128",
-         "gen:rmat,n=32768,degree=32", "gen:uniform,n=1000000,degree=8"}};
+    static const trial names[2][TRIALS] = {
+        {{.b = "gen:banded,n=64"},
+         {.b = "gen:stencil27,n=32"},
+         {.b = "gen:poisson3d,n=56"},
+         {.b = "gen:rmat,n=4096,degree=32"},
+         {.b = "gen:uniform,n=100000,degree=8"},
+         {.b = "gen:rmat,n=256,degree=4"},
+         {"gen:uniform,n=100000,cols=20000,degree=8", "gen:uniform,n=32,cols=100000,degree=8192"}},
+        {{.b = "gen:banded,n=64"},
+         {.b = "gen:stencil27,n=72"},
+         {.b = "gen:poisson3d,n=128"},
+         {.b = "gen:rmat,n=32768,degree=32"},
+         {.b = "gen:uniform,n=1000000,degree=8"},
+         {.b = "gen:rmat,n=16384,degree=2"},
+         {"gen:uniform,n=1000000,cols=200000,degree=8",
+          "gen:uniform,n=32,cols=1000000,degree=65536"}}};
     rg_team *team = transport->team;
     rg_team alone = {.comm = MPI_COMM_SELF, .borrowed = true, .size = 1, .host = team->host};
     rg_transport *local = NULL;
@@ -116,7 +145,7 @@ static rg_status measure_kernels(const rowgemm_setup *setup, rg_transport *trans
     rg_status status = RG_OK;
     RG_CHECK(rg_agree(team, rg_mpi_transport_open(&alone, transport->backend, false, &local)));
     for (int i = 0; i < TRIALS; i++)
-        RG_CHECK(time_square(team, local, setup->threads, names[setup->device >= 0][i], &t[i]));
+        RG_CHECK(time_product(team, local, setup->threads, names[setup->device >= 0][i], &t[i]));
     fit_rates(t, machine);
 done:
     if (local)
@@ -128,7 +157,7 @@ static rg_status measure_fetch(rg_transport *transport, rg_machine *machine) {
     char name[64];
     timing t;
     (void)snprintf(name, sizeof name, "gen:banded,n=%lld", 64LL * transport->team->size);
-    RG_TRY(time_square(transport->team, transport, 1, name, &t));
+    RG_TRY(time_product(transport->team, transport, 1, (trial){.b = name}, &t));
     set(machine, RG_FETCH_SECONDS, fmax(t.seconds - machine->figures[RG_START_SECONDS], 0));
     return RG_OK;
 }

@@ -21,6 +21,7 @@ typedef struct rg_forecast_operand {
 enum {
     RG_KEPT,      /* entries of the result */
     RG_SCATTERED, /* rows of B that are not near those that the row before used */
+    RG_LONG,      /* entries of A and C in rows that are too long for one block to take well */
     RG_PRODUCTS,
     RG_ENTRIES, /* before pruning, but within the mask */
 };
@@ -34,6 +35,7 @@ typedef struct rg_forecast {
     const rg_matrix *given[2]; /* the first two whole, and not transposed, if the first is to be */
 
     int64_t *totals; /* for each figure, running totals over the first operand's stretches */
+    int row_classes; /* how many powers of two the rows' products come to */
 } rg_forecast;
 
 /* Fills in the running totals, given the rest. */

@@ -25,7 +25,7 @@ typedef struct model {
 
 /* A rank's local multiply in one step. */
 typedef struct work {
-    double rows, left_entries, products, entries, scattered;
+    double rows, left_entries, products, entries, scattered, long_entries;
     double read_entries; /* of A and B */
     double held_entries; /* of an earlier step's result */
 } work;
@@ -148,7 +148,8 @@ static double seconds_of(const rg_machine *machine, const rg_part_taken *part, w
     return (w.products + part->own.entries + part->served.entries) / figures[RG_PRODUCT_RATE] +
            (w.read_entries + w.entries) / figures[RG_ENTRY_RATE] +
            w.scattered / figures[RG_SCATTERED_ROW_RATE] +
-           scattered_products / figures[RG_SCATTERED_PRODUCT_RATE];
+           scattered_products / figures[RG_SCATTERED_PRODUCT_RATE] +
+           w.long_entries / figures[RG_LONG_ROW_ENTRY_RATE];
 }
 
 typedef work work_of(const model *m, int step, int rank);
@@ -181,8 +182,11 @@ static void add_step(model *m, int step, work_of *describe) {
     const double *figures = run->machine->figures;
     run->seconds[RG_TIME_COMPUTE] += mean;
     run->seconds[RG_TIME_IMBALANCE] += fmax(longest - mean, 0);
-    run->seconds[RG_TIME_LATENCY] += figures[RG_START_SECONDS] + peers * figures[RG_PEER_SECONDS] +
-                                     (run->ranks > 1 ? figures[RG_FETCH_SECONDS] : 0);
+    /* A GPU launches a kernel for each size of row, up to about this many. */
+    double uneven = fmin(m->scene.f->row_classes / 12.0, 1);
+    run->seconds[RG_TIME_LATENCY] +=
+        figures[RG_START_SECONDS] + uneven * figures[RG_UNEVEN_SECONDS] +
+        peers * figures[RG_PEER_SECONDS] + (run->ranks > 1 ? figures[RG_FETCH_SECONDS] : 0);
 }
 
 static work work_of_fetch(const model *m, int step, int rank) {
@@ -196,6 +200,7 @@ static work work_of_fetch(const model *m, int step, int rank) {
                   .read_entries = left + fmin(right, products),
                   .entries = figure_of(m, rg_figure_of_step(RG_ENTRIES, step), rank),
                   .scattered = step == 0 ? figure_of(m, RG_SCATTERED, rank) : 0,
+                  .long_entries = step == 0 ? figure_of(m, RG_LONG, rank) : 0,
                   .held_entries = earlier};
 }
 

@@ -18,6 +18,9 @@ static const double MOST_IN_ALL = 0x1p56;
 
 enum { CLASSES = 64, MOST_SAMPLES = 1 << 16, GENERATED_ENTRIES = 1 << 22, MOST_DRAWS = 1 << 10 };
 
+/* A shorter row of A counts as long in part. */
+enum { LONG_ROW = 4096 };
+
 /* Generating a row takes longer than reading one. */
 typedef struct effort {
     int64_t products_a_class, fewest_samples, products_a_row;
@@ -193,6 +196,8 @@ static rg_status follow_row(sample *s, int64_t row, double *values) {
         left = united->columns.members;
         scale = rg_union_scale(united);
     }
+    double length = (double)rg_pattern_length(&s->f->operands[0].rows, row);
+    values[RG_LONG] = fmin(length / LONG_ROW, 1) * (length + values[RG_ENTRIES]);
     return finish_row(s, row, &s->steps[(steps - 1) % 2], &s->steps[steps % 2].columns,
                       &values[s->figures - 1], &values[RG_KEPT]);
 }
@@ -203,7 +208,7 @@ static double ceiling_of(const rg_forecast *f, int figure) {
     if (figure == RG_KEPT)
         return fmin((double)f->operands[f->count - 1].rows.cols, top_k > 0 ? top_k : INFINITY);
     int step = (figure - RG_ENTRIES) / 2;
-    bool entries = figure == rg_figure_of_step(RG_ENTRIES, step);
+    bool entries = step >= 0 && figure == rg_figure_of_step(RG_ENTRIES, step);
     return entries ? (double)f->operands[step + 1].rows.cols : INFINITY;
 }
 
@@ -255,6 +260,8 @@ rg_status rg_forecast_rows(rg_forecast *f) {
     RG_TRY(rg_host_alloc_zeroed(s.figures * (f->operands[0].stretches.count + 1), sizeof(int64_t),
                                 &f->totals, WHAT));
     rg_status status = follow_sample(&s);
+    for (int power = 0; power < CLASSES; power++)
+        f->row_classes += s.classes[power].stretches > 0;
     free(s.picks);
     free(s.values);
     free(s.row.items);
