@@ -23,7 +23,7 @@ bool cli_start_mpi(cli_request *request) {
     /* CUDA makes eight queues, for about 10 ms each, though no exchange will run beside the work.
      */
     if (alone)
-        (void)setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
+        (void)setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
     (void)MPI_Comm_rank(MPI_COMM_WORLD, &request->rank);
     (void)MPI_Comm_size(MPI_COMM_WORLD, &request->ranks);
     request->launch_seconds = now() - began;

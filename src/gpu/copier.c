@@ -2,9 +2,10 @@
 
 #include "core/arrays.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 
-/* Pinning takes half a millisecond a megabyte. Smaller buffers spend their time in CUDA calls. */
+/* Pinning takes time for each megabyte. Smaller buffers spend their time in CUDA calls. */
 enum { LEAST_BYTES = 4 << 20, BUFFER_BYTES = 1 << 20 };
 enum { PAGE_BYTES = 4 << 10, HUGE_PAGE_BYTES = 2 << 20 };
 
@@ -20,18 +21,37 @@ typedef struct lane {
 
 typedef cudaError_t lane_copy(const lane *share);
 
+static size_t bytes_for(int threads) {
+    _Static_assert(2 * BUFFER_BYTES % HUGE_PAGE_BYTES == 0, "aligned_alloc wants whole pages");
+    return (size_t)rg_least(threads, RG_COPIER_THREADS) * 2 * BUFFER_BYTES;
+}
+
+char *rg_copier_make_buffers(int threads) {
+    char *buffers = threads < 2 ? NULL : aligned_alloc(HUGE_PAGE_BYTES, bytes_for(threads));
+    if (!buffers)
+        return NULL;
+    (void)madvise(buffers, bytes_for(threads), MADV_HUGEPAGE);
+    for (size_t at = 0; at < bytes_for(threads); at += PAGE_BYTES)
+        buffers[at] = 0;
+    return buffers;
+}
+
 bool rg_copier_ready(rg_copier *copier) {
-    if (copier->pinned || copier->threads < 2)
+    if (!copier->buffers)
+        copier->buffers = rg_copier_make_buffers(copier->threads);
+    if (copier->pinned || !copier->buffers)
         return copier->pinned;
     cudaError_t result = cudaSuccess;
     for (int i = 0; i < 2 * copier->threads && result == cudaSuccess; i++)
         result = cudaEventCreateWithFlags(&copier->idle[i / 2][i % 2], cudaEventDisableTiming);
+    /* After a fork, older kernels would move our next write to a page that the GPU does not see. */
+    (void)madvise(copier->buffers, bytes_for(copier->threads), MADV_DONTFORK);
     if (result == cudaSuccess)
         result =
-            cudaMallocHost((void **)&copier->pinned, (size_t)copier->threads * 2 * BUFFER_BYTES);
-    if (result != cudaSuccess) {
+            cudaHostRegister(copier->buffers, bytes_for(copier->threads), cudaHostRegisterDefault);
+    copier->pinned = result == cudaSuccess;
+    if (!copier->pinned) {
         (void)cudaGetLastError();
-        copier->pinned = NULL;
         rg_copier_close(copier);
     }
     return copier->pinned;
@@ -41,7 +61,10 @@ void rg_copier_close(rg_copier *copier) {
     for (int i = 0; i < 2 * copier->threads && copier->idle[i / 2][i % 2]; i++)
         (void)cudaEventDestroy(copier->idle[i / 2][i % 2]);
     if (copier->pinned)
-        (void)cudaFreeHost(copier->pinned);
+        (void)cudaHostUnregister(copier->buffers);
+    if (copier->buffers)
+        (void)madvise(copier->buffers, bytes_for(copier->threads), MADV_DOFORK);
+    free(copier->buffers);
     *copier = (rg_copier){0};
 }
 
@@ -98,7 +121,7 @@ static cudaError_t copy_in_shares(rg_copier *copier, lane_copy *copy, char *to, 
         lane share = {to + i * each,
                       from + i * each,
                       rg_least(each, bytes - i * each),
-                      copier->pinned + (size_t)i * 2 * BUFFER_BYTES,
+                      copier->buffers + (size_t)i * 2 * BUFFER_BYTES,
                       copier->idle[i],
                       copier->stream};
         cudaError_t result = cudaSetDevice(copier->device);

@@ -12,13 +12,18 @@ enum { RG_COPIER_THREADS = 8 };
 /* Starts zeroed. With under two threads, it leaves all copies to CUDA. */
 typedef struct rg_copier {
     int threads, device;
-    cudaStream_t stream;                    /* never cudaStreamPerThread, which differs by thread */
-    char *pinned;                           /* NULL until the first large copy */
+    cudaStream_t stream; /* never cudaStreamPerThread, which differs by thread */
+    char *buffers;       /* NULL until they are wanted */
+    bool pinned;
     cudaEvent_t idle[RG_COPIER_THREADS][2]; /* the GPU is done with that buffer */
 } rg_copier;
 
 /* Each GPU backend has one. */
 rg_copier *rg_gpu_copier(rg_backend *backend);
+
+/* Buffers whose pages exist already, which CUDA pins ten times as fast as it makes its own. This
+ * needs no GPU. NULL if the threads are too few or memory is short. */
+char *rg_copier_make_buffers(int threads);
 
 /* Pins the buffers, unless that is done. Without them, copies are only slower. */
 bool rg_copier_ready(rg_copier *copier);

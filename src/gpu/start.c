@@ -58,7 +58,6 @@ static void *open_and_warm(void *argument) {
     (void)snprintf(start->message, sizeof start->message, "%s", rg_message());
     if (start->status != RG_OK)
         return NULL;
-    (void)rg_copier_ready(rg_gpu_copier(start->backend));
     /* The caller's stream may be busy. What fails here fails again in a product, which says why. */
     if (!request->use_cusparse && !request->stream)
         (void)rehearse(start->backend, request->type);
@@ -77,8 +76,13 @@ rg_status rg_gpu_start_begin(const rg_gpu_request *request, rg_gpu_start **start
 }
 
 rg_status rg_gpu_start_end(rg_gpu_start *start, rg_backend **backend) {
+    char *buffers = rg_copier_make_buffers(start->request.threads); /* while waiting anyway */
     pthread_join(start->thread, NULL);
     *backend = start->backend;
+    if (*backend)
+        rg_gpu_copier(*backend)->buffers = buffers;
+    else
+        free(buffers);
     rg_status status = start->status == RG_OK
                            ? rg_cuda(cudaSetDevice(start->request.device), "selecting the GPU")
                            : rg_fail(start->status, "%s", start->message);
