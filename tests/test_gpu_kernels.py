@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from harness import Job, check, run
 from launch import Setting, has_component, launch, on
 from matrices import from_entries, from_rows, random_values, with_values
@@ -70,8 +71,8 @@ def group_boundaries():
     def one_product_each(n):
         return {"b_rows": [[i % 3] for i in range(n)], "cols": 3}
 
-    def thrice(n):
-        return {"b_rows": [spread(n, WIDE)] * 3, "cols": WIDE}
+    def repeated(n):
+        return {"b_rows": [spread(n, WIDE)] * (3 if n < 400 else 2), "cols": WIDE}
 
     merged = ("count.merge.0", "fill.merge.0")
     rows = [
@@ -91,7 +92,7 @@ def group_boundaries():
         )
         count = "count.rank" if last else f"count.hash.{size + 1}"
         rows += around("sort", 32 << size, distinct(3), (f"fill.sort.{size}",), (sort,))
-        rows += around("table", 32 << size, thrice, (f"fill.hash.{size}",), (table,))
+        rows += around("table", 32 << size, repeated, (f"fill.hash.{size}",), (table,))
         rows += around("count", 64 << size, distinct(3), (f"count.hash.{size}",), (count,))
     return rows
 
@@ -148,7 +149,7 @@ def long_rows():
         Row("padded", picks(40, 150, 2000), 2000, ("count.bitmap", "fill.bitmap.saved")),
         Row("packed", ragged, 3000, ("count.bitmap", "fill.bitmap")),
         Row("listed", picks(60, 70, spread(200, 99999)), 99999, ("fill.bitmap.saved-list",)),
-        Row("windows", picks(3, 22000, 34000), 34000, ("fill.bitmap.windows",)),
+        Row("windows", picks(2, 28000, 34000), 34000, ("fill.bitmap.windows",)),
         Row("rank", picks(20, 100, spread(1500, WIDE)), WIDE, ("count.rank", "fill.rank")),
         Row("levels", picks(400, 5, spread(1200, WIDEST)), WIDEST, ("count.rank", "fill.rank")),
         Row("tree", picks(20, 420, spread(1500, WIDE)), WIDE, ("count.tree", "fill.tree")),
@@ -203,6 +204,68 @@ def test_each_kernel_under_a_mask(setting):
         Job(f"{row.name} {flip}", row.operands(), {"complement": flip}, mask=row.mask())
         for row in one_of_each()
         for flip in (False, True)
+    ]
+    check(setting, jobs)
+
+
+def rows_within_masks():
+    """Each with its mask, which has columns of the result and some others."""
+    rng = np.random.default_rng(11)
+
+    def masked(name, entries, length, pool, in_mask, kernel, cols=WIDE):
+        columns = spread(pool, cols)
+        b_rows = [np.sort(rng.choice(columns, length * (n != 2), False)) for n in range(entries)]
+        wanted = np.union1d(rng.choice(columns, in_mask - 2, False), [1, WIDE - 2])
+        return Row(name, b_rows, WIDE, (kernel,), 3), from_rows(rng, [wanted] * 3, WIDE)
+
+    return [
+        masked("hubs", 4, 3000, 9000, 7, "dot"),
+        masked("tiny", 3, 4, 8, 5, "dot"),
+        masked("small group", 30, 5, 60, 32, "mask-group.0"),
+        masked("group", 40, 12, 200, 64, "mask-group.1"),
+        masked("large group", 70, 12, 400, 128, "mask-group.2"),
+        masked("packed block", 300, 9, 900, 129, "mask-block"),
+        masked("padded block", 40, 200, 3000, 900, "mask-block"),
+        masked("largest block", 20, 700, 9000, 3000, "mask-block.5"),
+        masked("packed bitmap", 300, 9, 900, 129, "mask-block", 5000),
+        masked("padded bitmap", 40, 700, 20000, 9000, "mask-block", 30000),
+    ]
+
+
+@on(ONE_GPU)
+def test_rows_within_a_mask_are_walked_once(setting):
+    rows = rows_within_masks()
+    results = check(setting, [Job(row.name, row.operands(), mask=mask) for row, mask in rows])
+    for row, _ in rows:
+        (kernel,) = results[row.name].kernels
+        assert kernel.startswith(f"count.{row.kernels[0]}"), row.name
+
+
+@on(ONE_GPU)
+def test_a_plan_counts_and_fills_within_a_mask(setting):
+    rng, rows, jobs = np.random.default_rng(12), rows_within_masks(), []
+    for row, mask in rows:
+        operands = row.operands()
+        renewed = [with_values(m, random_values(rng, m.nnz)) for m in operands]
+        jobs.append(Job(row.name, operands, mask=mask, replays=[renewed, operands]))
+    results = check(setting, jobs)
+    for row, _ in rows:
+        (kernel,) = (name for name in results[row.name].kernels if name.startswith("fill."))
+        assert kernel.startswith(f"fill.{row.kernels[0]}"), row.name
+
+
+@on(ONE_GPU, Setting("gpu", ranks=2))
+def test_each_kernel_within_a_mask_in_each_type(setting):
+    more = [{}, {"reproducible": True}, {"top-k": 3}]
+    jobs = [
+        Job(
+            f"{row.name} {semiring} {kind}",
+            row.operands(kind, whole=True),
+            {"semiring": semiring, "type": kind, **more[(i + j) % (2 if kind == "bool" else 3)]},
+            mask,
+        )
+        for i, (row, mask) in enumerate(rows_within_masks())
+        for j, (semiring, kind) in enumerate(ALGEBRAS)
     ]
     check(setting, jobs)
 
@@ -271,6 +334,59 @@ def test_each_kernel_refills_known_columns(setting):
 
 
 @on(ONE_GPU)
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_plan_keeps_the_places_of_short_rows(setting, masked):
+    rng = np.random.default_rng(9)
+    a, b, mask = (
+        from_rows(rng, [spread(n, cols) for n in rng.integers(2, most, rows)], cols)
+        for rows, cols, most in ((400, 90, 40), (90, 50000, 14), (400, 50000, 3000))
+    )
+    renewed = [with_values(m, random_values(rng, m.nnz)) for m in (a, b)]
+    options, mask = {"complement": masked}, mask if masked else None
+    job = Job("plan", [a, b], options, mask, replays=[renewed, [a, b], renewed])
+    replays = check(setting, [job])["plan"].replays
+    assert sum(replay.kernels["places"] for replay in replays) > 300
+
+
+def giant_rows(kind="f64"):
+    """Three rows of different lengths. One column has a term from every row of B."""
+    rng, inner = np.random.default_rng(10), 150000
+    columns = np.c_[np.zeros(inner, int), rng.integers([1, 5, 60], [5, 60, 70000], (inner, 3))]
+    b = from_entries(
+        np.arange(inner).repeat(4), columns.ravel(), np.ones(4 * inner), (inner, 70000)
+    )
+    a = from_rows(rng, [range(0, inner, step) for step in (1, 2, 7)], inner, kind)
+    return [a, with_values(b, random_values(rng, b.nnz, kind))]
+
+
+@on(ONE_GPU)
+@pytest.mark.parametrize("kind", ["f32", "f64", "c128"])
+def test_giant_rows_add_in_order_through_rounds(setting, kind):
+    operands = giant_rows(kind)
+    mask = from_rows(np.random.default_rng(0), [range(1, 70000, 3)] * 3, 70000)
+    jobs = [
+        Job(f"{memory} {m is None}", operands, {**options, "memory": memory}, m)
+        for memory in ("1G", "64M")
+        for m, options in ((None, {}), (mask, {"complement": True}))
+        for options in [{**options, "reproducible": True}]
+    ]
+    results, on_cpu = check(setting, jobs), run(Setting("cpu"), jobs)
+    for name, result in results.items():
+        assert result.kernels["fill.split-global"] == 3, name
+        assert result.matrix.data.tobytes() == on_cpu[name].matrix.data.tobytes(), name
+
+
+@on(ONE_GPU)
+def test_global_atomics_keep_subnormal_floats(setting):
+    a, b = giant_rows("f32")
+    a.data[:], b.data[:] = 2.0**-70, 2.0**-75
+    result = run(setting, [Job("tiny", [a, b])])["tiny"]
+    assert result.kernels["fill.split-global"] > 0
+    assert np.array_equal(result.matrix.toarray(), (a @ b).toarray())
+    assert result.matrix.data.min() == 2.0**-145
+
+
+@on(ONE_GPU)
 def test_each_kernel_adds_in_the_order_of_a(setting):
     rows = [row for row in one_of_each() if row.cols <= WIDE]
     jobs = [Job(row.name, row.operands(), {"reproducible": True}) for row in rows]
@@ -299,6 +415,19 @@ def test_blocks_pick_the_largest_entries_themselves(setting, kind):
         assert kernels["fill.largest"] + kernels["fill.ranges"] == 1, name
         assert results[f"{name} 65"].kernels["fill.largest"] == 0, name
     assert results["ranges 20"].kernels["fill.ranges"] == 1
+
+
+@on(ONE_GPU)
+def test_top_k_counts_nothing_beside_a_long_enough_row_of_b(setting):
+    longest = spread(20, WIDE)
+    rows = [
+        Row("sort", [longest, longest[:9] + 1, longest[5:8]], WIDE),
+        Row("just enough", [longest, longest[:4]], WIDE),
+        Row("rank", dealt(spread(3000, WIDE), 9), WIDE),
+    ]
+    jobs = [Job(row.name, row.operands(whole=True), {"top-k": 20}) for row in rows]
+    for name, result in check(setting, jobs).items():
+        assert not any(kernel.startswith("count.") for kernel in result.kernels), name
 
 
 @on(ONE_GPU)
@@ -343,3 +472,20 @@ def test_rows_are_reordered_when_b_overflows_the_cache(setting):
     result = run(setting, [Job("ordered", [a, b])])["ordered"]
     assert result.kernels["order"] == rows, result.message
     assert np.array_equal(result.matrix.toarray(), (a @ b).toarray())
+
+
+@on(ONE_GPU)
+def test_rows_are_measured_in_order_when_the_offsets_of_b_overflow_the_cache(setting):
+    rng = np.random.default_rng(13)
+    rows, inner = 16384, device_attribute(38) // 8 + 1
+    lengths = rng.choice([10, 70, 140], rows)
+    lengths[[5, 9000]] = 2000, 200000
+    of_a = np.repeat(np.arange(rows), lengths)
+    a = sp.csr_matrix((np.ones(len(of_a)), (of_a, rng.integers(inner, size=len(of_a)))))
+    a.resize(rows, inner)
+    of_b = np.arange(0, inner, 3)
+    b = from_entries(of_b, of_b % 997, np.ones(len(of_b)), (inner, 997))
+    result = run(setting, [Job("ordered", [a, b])])["ordered"]
+    assert result.kernels["order"] == rows, result.message
+    assert result.kernels["measure.shared"] > 0
+    assert (result.matrix != a @ b).nnz == 0

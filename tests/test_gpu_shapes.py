@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from harness import Job, check
+from harness import Job, check, run
 from launch import Setting, on
 from matrices import from_entries, from_pattern, from_rows, random_values, with_values
-from test_gpu_kernels import ALGEBRAS, ONE_GPU, WIDE, Row, one_of_each
+from test_gpu_kernels import ALGEBRAS, ONE_GPU, WIDE, Row, device_attribute, one_of_each
 
 # The thresholds of size follow the number of multiprocessors.
 SMALL_GPU = {"multiprocessors": 1}
@@ -91,6 +91,12 @@ def others():
     return [
         Shape("narrow", scattered(rng, 300, 200, 9), full_to(rng, 200, 64, 0.5), ("fill.dense",)),
         Shape("tiles", some_empty @ full_to(rng, 70, 90, 0.5), banded, ("fill.dense",)),
+        Shape(
+            "sparse tiles",
+            scattered(rng, 300, 400, 9),
+            full_to(rng, 400, 300, 0.3),
+            ("fill.dense",),
+        ),
         Shape("hashed", scattered(rng, 48, 600, 480), hashed, ("renumber",)),
         Shape("hubs", hubs, scattered(rng, 40000, 500, 2), ("measure.shared",)),
         Shape("classes", scattered(rng, 60, 3000, 200), scattered(rng, 3000, 70000, 1), ()),
@@ -205,6 +211,40 @@ def test_absent_entries_of_a_dense_b_are_not_zeros(setting):
     result = check(setting, [job])[job.name]
     assert took(result, "fill.dense")
     assert np.isfinite(result.matrix.data).any()
+
+
+def require_tensor_cores():
+    if (device_attribute(75), device_attribute(76)) not in ((8, 0), (9, 0), (10, 0)):
+        pytest.skip("this GPU has no f64 tensor cores worth using")
+
+
+@on(ONE_GPU, Setting("gpu", ranks=2))
+@pytest.mark.parametrize("kind", ["f32", "f64"])
+def test_the_tensor_cores_take_fairly_full_operands(setting, kind):
+    require_tensor_cores()
+    rng = np.random.default_rng(7)
+    parts = Shape("parts", full_to(rng, 101, 1003, 0.6), full_to(rng, 1003, 330, 0.4), ())
+    holes = sp.block_diag([full_to(rng, 70, 100, 0.9), full_to(rng, 60, 90, 0.9)], "csr")
+    holes = Shape("holes", holes, sp.csr_matrix(holes.T), ())
+    jobs = [shape.job("", {}, kind) for shape in (parts, holes)]
+    jobs += [
+        parts.job("best", {"top-k": 9}, kind, True),
+        Job("split", parts.operands(kind), limits={"multiprocessors": 16}),
+    ]
+    jobs += [holes.job("masked", {}, kind, mask=from_pattern(rng, full_to(rng, 130, 130, 0.3)))]
+    for name, result in check(setting, jobs).items():
+        assert took(result, "fill.dense.tensor") or setting.ranks > 1, name
+
+
+@on(ONE_GPU)
+def test_the_tensor_cores_take_a_tall_product_in_bands(setting):
+    require_tensor_cores()
+    rng = np.random.default_rng(8)
+    tall = Shape("tall", full_to(rng, 80000, 32, 0.8), full_to(rng, 32, 128, 0.25), ())
+    a, b = tall.operands(whole=True)
+    result = run(setting, [Job("tall", [a, b], limits=SMALL_GPU)])["tall"]
+    assert took(result, "fill.dense.tensor"), result.message
+    assert np.array_equal(result.matrix.toarray(), a @ b.toarray())
 
 
 SELECTIONS = [

@@ -31,11 +31,23 @@ typedef struct rg_spgemm {
      * say where the diagonal is. */
     const rg_pruning *pruning;
 
+    /* The values are in place, and stay as they are for the analysis's life. So a count may compute
+     * rows, and leave the fill only to copy them. */
+    bool values_final;
+
     int64_t spare_bytes; /* workspace beyond workspace_bytes that may be taken for speed */
 } rg_spgemm;
 
 /* What `count` learnt about the rows; it saves `fill` from learning it again. */
 typedef struct rg_analysis rg_analysis;
+
+/* What a count found in all its rows. */
+typedef struct rg_totals {
+    int64_t entries;
+    int64_t left_out;  /* because of `pruning`; it may be a guess */
+    bool scanned;      /* the lengths have been made offsets already */
+    bool within_top_k; /* no row is longer than the pruning's top_k */
+} rg_totals;
 
 typedef struct rg_kernel_ops {
     /* Refuses by name what this kernel cannot do. NULL if it does everything. */
@@ -45,8 +57,8 @@ typedef struct rg_kernel_ops {
     int64_t (*workspace_bytes)(const rg_backend *backend, rg_type type, int64_t rows,
                                int64_t products);
 
-    /* Writes the length of each row of C, reading no values. `products` receives the number of
-     * scalar products. `analysis` may be NULL. */
+    /* Writes the length of each row of C, reading no values unless they are final. `products`
+     * receives the number of scalar products. `analysis` may be NULL. */
     rg_status (*count)(rg_backend *backend, const rg_spgemm *product, int64_t *lengths,
                        int64_t *products, rg_analysis **analysis);
 
@@ -63,9 +75,9 @@ typedef struct rg_kernel_ops {
     rg_status (*prune)(rg_backend *backend, rg_type type, const rg_pruning *pruning,
                        const rg_csr *c, rg_csr *kept);
 
-    /* How many entries a count left out because of `pruning`. NULL if it never leaves any out. */
-    rg_status (*entries_left_out)(rg_backend *backend, const rg_analysis *analysis,
-                                  int64_t *entries);
+    /* May be NULL. If it is not, a count with an analysis and no row_class may also scan, so its
+     * `lengths` need room for one more. */
+    rg_status (*totals)(rg_backend *backend, const rg_analysis *analysis, rg_totals *totals);
 
     /* Set for a kernel that cannot know a row's length without multiplying, like cuSPARSE. Its
      * count writes each row's scalar products instead. Its fill allocates c and sets c->nnz. It

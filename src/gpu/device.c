@@ -107,7 +107,8 @@ static rg_status create_memory(rg_gpu *gpu) {
         rg_cuda(cudaHostAlloc(&gpu->mailbox, 2 * (size_t)RG_GPU_MAILBOX_BYTES, cudaHostAllocMapped),
                 doing));
     gpu->tally_mailbox = (char *)gpu->mailbox + RG_GPU_MAILBOX_BYTES;
-    return RG_OK;
+    memset(gpu->tally_mailbox, 0, RG_GPU_MAILBOX_BYTES);
+    return rg_cuda(cudaMalloc(&gpu->tallies, RG_GPU_TALLIES_BYTES), doing);
 }
 
 rg_status rg_gpu_open(int device, void *stream, bool use_cusparse, rg_backend **backend) {
@@ -156,6 +157,8 @@ void rg_gpu_close(rg_backend *backend) {
     rg_copier_close(rg_gpu_copier(backend));
     if (gpu->mailbox)
         (void)cudaFreeHost(gpu->mailbox);
+    if (gpu->tallies)
+        (void)cudaFree(gpu->tallies);
     if (gpu->pool)
         (void)cudaMemPoolDestroy(gpu->pool);
     for (int i = 0; i < RG_GPU_BIN_STREAMS; i++) {

@@ -10,7 +10,7 @@
 
 RG_BEGIN_C
 
-enum { RG_GPU_BIN_STREAMS = 4, RG_GPU_MAILBOX_BYTES = 4096 };
+enum { RG_GPU_BIN_STREAMS = 4, RG_GPU_MAILBOX_BYTES = 4096, RG_GPU_TALLIES_BYTES = 1 << 16 };
 
 typedef struct rg_gpu {
     rg_backend backend;
@@ -33,8 +33,11 @@ typedef struct rg_gpu {
 
     /* A second mailbox for the multiply's bin sizes, which outlive the call that posts them. */
     void *tally_mailbox;
+    uint32_t ticket; /* of the latest letter to it */
     cudaEvent_t tally_posted;
     rg_analysis *awaiting_tally;
+    void *tallies; /* device memory beside the budget, in which kernels gather those sizes */
+    int clear_tallies;
 
     void *cusparse; /* owned by cusparse.c */
 } rg_gpu;

@@ -141,17 +141,36 @@ __device__ void copy_listed(Span<Value> from, Span<Value> to, const Scratch *scr
         to.put(at, from.entry(scratch->list.places[at]));
 }
 
+/* A row that loses nothing. */
+struct WholeRow {
+    Args args;
+    __device__ rows::Span operator()(int64_t i) const {
+        const int64_t begin = args.c.offsets[i], end = args.c.offsets[i + 1];
+        return {begin, end - begin <= min(args.k, held) ? end : begin,
+                args.kept.offsets[i] - begin};
+    }
+};
+
+/* A warp looks at several rows at once, since most may be others' to copy. */
+constexpr int rows_at_once = 8;
+
 template <class Value>
-__global__ void copy_short(Args args) {
-    for (int64_t i = thread_index() / WARP; i < args.c.rows; i += threads_in_grid() / WARP) {
-        const auto from = Span<Value>::row(args.c, i), to = Span<Value>::row(args.kept, i);
-        if (from.length > held || to.length == 0)
-            continue;
-        Numbering numbering{keep_all()};
-        copy_held(from, to, numbering, [&](const Key(&keys)[held_per_lane]) {
-            if (to.length < from.length)
-                numbering.cut = cut_in_registers(keys, args.k);
-        });
+__global__ void cut_short(Args args) {
+    for (int64_t first = thread_index() / WARP * rows_at_once; first < args.c.rows;
+         first += threads_in_grid() / WARP * rows_at_once) {
+        const int64_t own = first + Warp::lane();
+        const int length = Warp::lane() < rows_at_once && own < args.c.rows
+                               ? Span<Value>::row(args.c, own).length
+                               : 0;
+        for (unsigned left = Warp::ballot(length > args.k && length <= held); left != 0;
+             left &= left - 1) {
+            const int64_t i = first + __ffs(int(left)) - 1;
+            Numbering numbering{};
+            copy_held(Span<Value>::row(args.c, i), Span<Value>::row(args.kept, i), numbering,
+                      [&](const Key(&keys)[held_per_lane]) {
+                          numbering.cut = cut_in_registers(keys, args.k);
+                      });
+        }
     }
 }
 
@@ -262,7 +281,11 @@ rg_status copy_best(rg_gpu *gpu, const Args &args) {
     RG_TRY(launch(copy_long<Value>, by_block, gpu->stream, args));
     RG_TRY(launch(copy_medium<Value>, warp_grid(gpu, most_rows_over(args.c, held)), gpu->stream,
                   args));
-    return launch(copy_short<Value>, warp_grid(gpu, args.c.rows), gpu->stream, args);
+    RG_TRY(launch(cut_short<Value>, warp_grid(gpu, divide_up<int64_t>(args.c.rows, rows_at_once)),
+                  gpu->stream, args));
+    return rows::copy_spans(&gpu->backend, args.c.rows, WholeRow{args}, args.c.columns,
+                            args.c.values, args.kept.columns,
+                            Span<Value>::has_values ? args.kept.values : nullptr, sizeof(Value));
 }
 
 using Copier = rg_status (*)(rg_gpu *, const Args &);

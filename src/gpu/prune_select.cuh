@@ -40,7 +40,8 @@ struct Numbering {
 /* Finds the k-th largest of the warp's words and takes the number of larger ones from k. If it
  * meets a bar that exactly k words reach, it returns that and sets k to 0. Each step halves the
  * range and then shrinks it to words that exist, so ties end the search early. */
-__device__ inline unsigned bisect(const unsigned (&words)[held_per_lane], int &k) {
+template <int PER_LANE>
+__device__ unsigned bisect(const unsigned (&words)[PER_LANE], int &k) {
     unsigned low = 0, high = 0;
     int above = 0;
     for (unsigned word : words)
@@ -51,7 +52,7 @@ __device__ inline unsigned bisect(const unsigned (&words)[held_per_lane], int &k
         unsigned mine = 0;
         for (unsigned word : words)
             mine += word >= middle;
-        const int reaching = int(Warp::sum(mine));
+        const int reaching = PER_LANE == 1 ? __popc(Warp::ballot(mine)) : int(Warp::sum(mine));
         if (reaching == k) {
             k = 0;
             return middle;
@@ -74,16 +75,17 @@ __device__ inline unsigned bisect(const unsigned (&words)[held_per_lane], int &k
 }
 
 /* keys[i] is key 32 i + lane of more than k, padded with zeros. */
-__device__ inline Cut cut_in_registers(const Key (&keys)[held_per_lane], int k) {
-    unsigned words[held_per_lane];
+template <int PER_LANE>
+__device__ Cut cut_in_registers(const Key (&keys)[PER_LANE], int k) {
+    unsigned words[PER_LANE];
 #pragma unroll
-    for (int i = 0; i < held_per_lane; i++)
+    for (int i = 0; i < PER_LANE; i++)
         words[i] = unsigned(keys[i] >> 32);
     const unsigned upper = bisect(words, k);
     unsigned lower = 0;
     if (k > 0) {
 #pragma unroll
-        for (int i = 0; i < held_per_lane; i++)
+        for (int i = 0; i < PER_LANE; i++)
             words[i] = unsigned(keys[i] >> 32) == upper ? unsigned(keys[i]) : 0;
         lower = bisect(words, k);
     }

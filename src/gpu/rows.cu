@@ -11,31 +11,26 @@ namespace {
 
 /* Up to this many lengths, one launch of one block beats CUB's launches and storage. */
 constexpr int SCAN_BLOCK = 1024;
-constexpr int SCAN_ITEMS = 4;
-constexpr int64_t MOST_FOR_ONE_BLOCK = 4 * SCAN_BLOCK * SCAN_ITEMS;
+constexpr int SCAN_ITEMS = 6;
+constexpr int64_t MOST_FOR_ONE_BLOCK = SCAN_BLOCK * SCAN_ITEMS;
 
 __global__ void __launch_bounds__(SCAN_BLOCK)
     scan_in_one_block(int64_t *lengths, int count, int64_t *total) {
     using Scan = cub::BlockScan<int64_t, SCAN_BLOCK, cub::BLOCK_SCAN_WARP_SCANS>;
     __shared__ Scan::TempStorage storage;
-    int64_t carried = 0;
-    for (int tile = 0; tile < count; tile += SCAN_BLOCK * SCAN_ITEMS) {
-        int first = tile + threadIdx.x * SCAN_ITEMS;
-        int64_t items[SCAN_ITEMS];
-        int64_t sum = 0;
-        for (int i = 0; i < SCAN_ITEMS; i++)
-            items[i] = first + i < count ? lengths[first + i] : 0;
-        Scan(storage).ExclusiveSum(items, items, sum);
-        for (int i = 0; i < SCAN_ITEMS; i++)
-            if (first + i < count)
-                lengths[first + i] = carried + items[i];
-        carried += sum;
-        __syncthreads();
-    }
+    int first = threadIdx.x * SCAN_ITEMS;
+    int64_t items[SCAN_ITEMS];
+    int64_t sum = 0;
+    for (int i = 0; i < SCAN_ITEMS; i++)
+        items[i] = first + i < count ? lengths[first + i] : 0;
+    Scan(storage).ExclusiveSum(items, items, sum);
+    for (int i = 0; i < SCAN_ITEMS; i++)
+        if (first + i < count)
+            lengths[first + i] = items[i];
     if (threadIdx.x == 0) {
-        lengths[count] = carried;
+        lengths[count] = sum;
         if (total)
-            *total = carried;
+            *total = sum;
     }
 }
 
@@ -68,14 +63,6 @@ __global__ void shift_offsets(int64_t *to, const int64_t *from, int64_t count, i
 rg_status shift(rg_backend *backend, int64_t *to, const int64_t *from, int64_t count,
                 int64_t amount) {
     return spawn(backend, count, shift_offsets, to, from, count, amount);
-}
-
-/* Calls `act` with a value of a type that has `size` bytes. */
-template <typename Act>
-rg_status with_item_of(size_t size, Act act) {
-    if (size == sizeof(uint4))
-        return act(uint4{});
-    return size == sizeof(uint64_t) ? act(uint64_t{}) : act(uint32_t{});
 }
 
 template <typename Item>
@@ -179,31 +166,10 @@ struct ListedRow {
     }
 };
 
-template <typename Value>
-struct CopyEntry {
-    const int32_t *from_columns;
-    const Value *from_values;
-    int32_t *columns;
-    Value *values;
-    __device__ void operator()(int64_t e, int64_t distance) const {
-        /* Both loads go before either store, so that their latencies overlap. */
-        int32_t column = columns ? from_columns[e] : 0;
-        Value value = values ? from_values[e] : Value{};
-        if (columns)
-            columns[e + distance] = column;
-        if (values)
-            values[e + distance] = value;
-    }
-};
-
 rg_status pack(rg_backend *backend, const rg_csr *b, const rg_row_list *list, int32_t *columns,
                void *values, size_t value_bytes) {
-    return with_item_of(value_bytes, [&](auto item) {
-        using Value = decltype(item);
-        return for_each_entry(backend, list->count, ListedRow{b->offsets, *list},
-                              CopyEntry<Value>{b->columns, static_cast<const Value *>(b->values),
-                                               columns, static_cast<Value *>(values)});
-    });
+    return copy_spans(backend, list->count, ListedRow{b->offsets, *list}, b->columns, b->values,
+                      columns, values, value_bytes);
 }
 
 constexpr int HASH_BLOCK = 1024;

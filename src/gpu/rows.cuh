@@ -97,12 +97,13 @@ __device__ void visit_spans(Span span, Visit visit) {
     bool is_long = span.end - span.begin > LONG_ROW;
     if (lane == 0)
         spans[threadIdx.x / LANES_A_ROW] = is_long ? span : Span{0, 0, 0};
-    if (!is_long)
-        for (int64_t e = span.begin + lane; e < span.end; e += LANES_A_ROW)
-            visit(e, span.shift);
+#pragma unroll 4
+    for (int64_t e = span.begin + lane; !is_long && e < span.end; e += LANES_A_ROW)
+        visit(e, span.shift);
     if (!__syncthreads_or(is_long))
         return;
     for (const Span &long_span : spans)
+#pragma unroll 4
         for (int64_t e = long_span.begin + threadIdx.x; e < long_span.end; e += BLOCK)
             visit(e, long_span.shift);
 }
@@ -116,6 +117,44 @@ __global__ void __launch_bounds__(BLOCK) visit_entries(int64_t rows, SpanOf span
 template <typename SpanOf, typename Visit>
 rg_status for_each_entry(rg_backend *backend, int64_t rows, SpanOf span_of, Visit visit) {
     return spawn(backend, rows * LANES_A_ROW, visit_entries<SpanOf, Visit>, rows, span_of, visit);
+}
+
+/* Calls `act` with a value of a type that has `size` bytes. */
+template <typename Act>
+rg_status with_item_of(size_t size, Act act) {
+    if (size == sizeof(uint4))
+        return act(uint4{});
+    return size == sizeof(uint64_t) ? act(uint64_t{}) : act(uint32_t{});
+}
+
+template <typename Value>
+struct CopyEntry {
+    const int32_t *from_columns;
+    const Value *from_values;
+    int32_t *columns;
+    Value *values;
+    __device__ void operator()(int64_t e, int64_t distance) const {
+        /* Both loads go before either store, so that their latencies overlap. */
+        int32_t column = columns ? __ldg(from_columns + e) : 0;
+        Value value = values ? __ldg(from_values + e) : Value{};
+        if (columns)
+            columns[e + distance] = column;
+        if (values)
+            values[e + distance] = value;
+    }
+};
+
+/* `columns` or `values` may be NULL. */
+template <typename SpanOf>
+rg_status copy_spans(rg_backend *backend, int64_t rows, SpanOf span_of, const int32_t *from_columns,
+                     const void *from_values, int32_t *columns, void *values, size_t value_bytes) {
+    return with_item_of(value_bytes, [&](auto item) {
+        using Value = decltype(item);
+        return for_each_entry(backend, rows, span_of,
+                              CopyEntry<Value>{from_columns,
+                                               static_cast<const Value *>(from_values), columns,
+                                               static_cast<Value *>(values)});
+    });
 }
 
 template <typename Map>

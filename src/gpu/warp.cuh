@@ -4,7 +4,9 @@
 #define RG_GPU_WARP_CUH
 
 #include <cstdint>
+#include <cstring>
 #include <cuda_runtime.h>
+#include <type_traits>
 
 namespace rg {
 
@@ -14,6 +16,21 @@ constexpr unsigned ALL_LANES = 0xffffffffU;
 template <class T>
 __host__ __device__ constexpr T divide_up(T amount, T part) {
     return (amount + part - 1) / part;
+}
+
+/* Stores what no kernel will read soon, so that it is the first to leave the cache. */
+template <class T>
+__device__ void stream_out(T *to, T value) {
+    if constexpr (!std::is_empty_v<T>) {
+        using Bits = std::conditional_t<sizeof(T) == 4, int,
+                                        std::conditional_t<sizeof(T) == 8, long long, int4>>;
+        Bits bits;
+        memcpy(&bits, &value, sizeof bits);
+        if (__isGlobal(to))
+            __stcs(reinterpret_cast<Bits *>(to), bits);
+        else
+            *to = value;
+    }
 }
 
 /* The bits below bit `position`, which is under 32. */
@@ -110,6 +127,13 @@ struct Group {
 };
 
 using Warp = Group<WARP>;
+
+/* The whole warp calls it. */
+__device__ inline void add_from_warp(unsigned long long *total, unsigned long long own) {
+    own = __any_sync(ALL_LANES, own > 0) ? Warp::sum(own) : 0;
+    if (Warp::lane() == 0 && own > 0)
+        atomicAdd(total, own);
+}
 
 struct BlockSum {
     uint32_t inclusive;

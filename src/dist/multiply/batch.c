@@ -79,7 +79,8 @@ static rg_status compute(rg_range *range, rg_cursor start, rg_cursor end, rg_csr
     RG_TRY(rg_local_allocate(&range->local, start, end, what, batch));
     RG_TRY(rg_range_fill(range, start.row, false, batch));
     return range->step->later > 0 ? RG_OK
-                                  : rg_run_finish(range->run, range->first_row + start.row, batch);
+                                  : rg_run_finish(range->run, range->first_row + start.row,
+                                                  range->local.within_top_k, batch);
 }
 
 /* Gives up the analyses, and the rows packed for other ranks. */

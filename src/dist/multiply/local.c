@@ -83,16 +83,26 @@ rg_status rg_local_count(rg_local *local, rg_row_class part) {
 
 rg_status rg_local_total(rg_local *local) {
     rg_backend *backend = local->backend;
+    bool known = true, scanned = false;
     rg_clock_enter(local->clock, RG_PHASE_SYMBOLIC);
-    RG_TRY(backend->rows->scan(backend, local->offsets, local->rows, &local->total));
+    local->within_top_k = true;
     for (rg_local_part *part = local->parts; part < local->parts + RG_CLASS_COUNT; part++) {
-        int64_t left_out = 0;
-        if (part->analysis && backend->kernel->entries_left_out)
-            RG_TRY(backend->kernel->entries_left_out(backend, part->analysis, &left_out));
-        local->left_out += left_out;
+        rg_totals totals = {0};
+        if (part->spgemm.a.rows == 0)
+            continue;
+        if (part->analysis && backend->kernel->totals)
+            RG_TRY(backend->kernel->totals(backend, part->analysis, &totals));
+        else
+            known = false;
         local->products += part->products;
+        local->total += totals.entries;
+        local->left_out += totals.left_out;
+        local->within_top_k &= totals.within_top_k;
+        scanned |= totals.scanned;
     }
-    return RG_OK;
+    return scanned ? RG_OK
+                   : backend->rows->scan(backend, local->offsets, local->rows,
+                                         known ? NULL : &local->total);
 }
 
 rg_status rg_local_allocate(rg_local *local, rg_cursor start, rg_cursor end, const char *what,

@@ -30,6 +30,7 @@ typedef struct rg_local {
     rg_local_part parts[RG_CLASS_COUNT];
     int64_t products, total; /* scalar products, and entries as counted */
     int64_t left_out;        /* entries that were not counted, since top-k would remove them */
+    bool within_top_k;       /* so top-k has nothing left to remove */
 } rg_local;
 
 /* A place between two rows of C. */
@@ -37,7 +38,7 @@ typedef struct rg_cursor {
     int64_t row, offset;
 } rg_cursor;
 
-/* Reads the patterns alone. */
+/* Reads the patterns alone, unless the part's values are final. */
 rg_status rg_local_count(rg_local *local, rg_row_class part);
 
 /* After both counts, makes the lengths offsets and sets the sums. */

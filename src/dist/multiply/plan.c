@@ -97,7 +97,7 @@ static rg_status keep_steps(rg_plan *plan) {
     while (plan->step_count < count && !over_budget)
         RG_TRY(keep_step(plan, &over_budget));
     if (!over_budget) {
-        RG_TRY(rg_run_finish(run, 0, &plan->steps[count - 1].c));
+        RG_TRY(rg_run_finish(run, 0, false, &plan->steps[count - 1].c));
         return rg_run_deliver(run, &plan->steps[count - 1].c, 0);
     }
     release_steps(plan);
@@ -161,7 +161,7 @@ static rg_status multiply_again(rg_plan *plan, const rg_matrix *const *operands)
         RG_TRY(rg_range_refill(&plan->steps[i].range, a,
                                i + 1 < plan->step_count ? &plan->steps[i].c : &plan->result.block));
     }
-    RG_TRY(rg_run_finish(run, 0, &plan->result.block));
+    RG_TRY(rg_run_finish(run, 0, false, &plan->result.block));
     run->stats.reused = true;
     run->stats.nnz = plan->result.block.nnz;
     return run->backend->memory->finish(run->backend);

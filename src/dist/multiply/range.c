@@ -89,6 +89,8 @@ rg_status rg_range_count(rg_range *range) {
     rg_fetch *fetch = &range->fetch;
     rg_local *local = &range->local;
     bool values_later = range->alone && !fetch->mostly_interior && local->type != RG_BOOL;
+    local->parts[RG_INTERIOR].spgemm.values_final = !range->repeated;
+    local->parts[RG_BOUNDARY].spgemm.values_final = !range->repeated && !values_later;
     if (!fetch->started)
         RG_TRY(rg_fetch_start(fetch, values_later ? RG_PATTERN : RG_WHOLE_ROWS));
     RG_TRY(rg_local_count(local, RG_INTERIOR));

@@ -86,14 +86,17 @@ rg_status rg_run_begin_sink(rg_run *run, int64_t local_nnz) {
     return run->stream.sink->begin(run->stream.sink, &header);
 }
 
-rg_status rg_run_finish(rg_run *run, int64_t first_row, rg_csr *batch) {
+rg_status rg_run_finish(rg_run *run, int64_t first_row, bool within_top_k, rg_csr *batch) {
     const rg_chain_options *options = &run->chain->options;
-    if (batch->nnz == 0 || !(rg_run_prunes(run) || rg_changes_values(&options->finishing)))
+    rg_finishing left = options->finishing;
+    if (within_top_k)
+        left.pruning.top_k = 0;
+    if (batch->nnz == 0 || !(rg_prunes(&left.pruning) || rg_changes_values(&left)))
         return RG_OK;
     rg_run_enter(run, RG_PHASE_PRUNE);
     rg_batch_place place = {result_layout(run)->starts[run->team->rank], first_row,
                             last_step(run)->columns.global};
-    return rg_finish_batch(run->backend, options->type, &options->finishing, place, batch);
+    return rg_finish_batch(run->backend, options->type, &left, place, batch);
 }
 
 rg_status rg_run_deliver(rg_run *run, rg_csr *batch, int64_t first_row) {
@@ -107,9 +110,9 @@ rg_status rg_run_deliver(rg_run *run, rg_csr *batch, int64_t first_row) {
         *batch = (rg_csr){0};
         return RG_OK;
     }
-    RG_TRY(run->backend->memory->finish(run->backend));
     if (!run->stream.sink)
         return RG_OK;
+    RG_TRY(run->backend->memory->finish(run->backend));
     rg_run_enter(run, RG_PHASE_OUTPUT);
     return rg_stream_give(&run->stream, batch,
                           result_layout(run)->starts[run->team->rank] + first_row);

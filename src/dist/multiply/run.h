@@ -61,8 +61,9 @@ rg_status rg_run_advance(rg_run *run, int64_t rows);
 /* Collective. Tells the sink, once, what is coming. `local_nnz` is as in rg_result_header. */
 rg_status rg_run_begin_sink(rg_run *run, int64_t local_nnz);
 
-/* Scales, prunes and so on a batch of the result, which starts at that one of the rank's rows. */
-rg_status rg_run_finish(rg_run *run, int64_t first_row, rg_csr *batch);
+/* Scales, prunes and so on a batch of the result, which starts at that one of the rank's rows.
+ * Top-k is left out if the rows are `within_top_k`. */
+rg_status rg_run_finish(rg_run *run, int64_t first_row, bool within_top_k, rg_csr *batch);
 
 /* Keeps, streams or drops a batch of the result. It takes `batch` unless it drops it. */
 rg_status rg_run_deliver(rg_run *run, rg_csr *batch, int64_t first_row);

@@ -14,6 +14,7 @@ struct alignas(8) Span {
 
 constexpr uint32_t NOT_SAVED = UINT32_MAX;
 constexpr int MOST_SELECTED = 64;
+constexpr int MOST_SHARES = 1024;
 
 /* Part of a split row: a range of its columns, or of its entries in A. A row's pieces are
  * consecutive. */
@@ -22,7 +23,7 @@ struct Piece {
     int32_t first_piece, pieces; /* of the row */
     Span span;
     int32_t first_entry, entries;
-    uint32_t products; /* an even share of the row's */
+    uint32_t products; /* an even share of the row's, or exact if the terms are to be ordered */
     uint32_t length;
     uint32_t saved_at;
 };
@@ -30,14 +31,15 @@ struct Piece {
 /* Totals that kernels gather and the host reads. */
 struct Tally {
     uint32_t rows[BINS];
-    uint32_t listed[BINS];
     unsigned long long products;
     unsigned long long least_entries; /* an unmasked C has at least this many */
     unsigned long long bitmap_words;
     unsigned long long saved_words;
     unsigned long long united_words, global_words, global_words_asked;
     unsigned long long tree_work; /* of the rows whose span is too wide for a bitmap */
-    unsigned long long entries_left_out;
+    unsigned long long entries, entries_left_out;
+    unsigned long long group_products, placed_products; /* places.cuh */
+    unsigned long long ordered_products;                /* ordered.cuh */
     uint32_t pieces[SPLIT_KINDS];
     uint32_t most_entries; /* in a row of A */
     uint32_t rows_deferred;
@@ -45,6 +47,7 @@ struct Tally {
     uint32_t stencil_words, longest_stencil;
     uint32_t rows_selected, lists_saved, bitmaps_saved, rows_counted_in_windows,
         rows_filled_in_windows;
+    uint32_t listed[BINS]; /* last, since the host is not sent it */
 };
 
 /* Which entries of a row the kernels keep: the best k of those that pass (best.cuh). */
@@ -78,6 +81,22 @@ struct BitMatrix {
     int tiles;
 };
 
+/* All the sums of a product, from the tensor cores (tensor.cu). Each is in several parts. */
+struct DenseSums {
+    const double *values; /* NULL if there are none */
+    const int *spoilt;    /* by an operand's Inf or NaN */
+    int64_t part_stride;
+    int row_stride, parts;
+};
+
+/* Each term's place in its row of C, for the refills of a plan (places.cuh). */
+struct Places {
+    uint32_t *starts; /* by row; NULL if there are none */
+    uint16_t *of_terms;
+};
+
+struct Ordering;
+
 struct Args {
     const int64_t *a_offsets;
     const int32_t *a_columns;
@@ -93,10 +112,11 @@ struct Args {
     int32_t rows;
     uint8_t wanted_class;
     bool complement, columns_known;
+    bool fills_ahead; /* the count fills the rows that follow the mask (ahead.cu) */
     Geometry geometry;
 
     Selection selection;
-    int32_t *whole_lengths; /* before the selection; NULL where C's offsets give them */
+    int32_t *whole_lengths; /* under top-k, before the selection */
 
     int64_t *lengths; /* NULL when c_offsets are known already */
     const int64_t *c_offsets;
@@ -110,7 +130,8 @@ struct Args {
     Span *spans;
     uint32_t *saved_at;
 
-    int32_t *order; /* the order in which to take the rows; NULL for ascending */
+    int64_t *share_entries; /* shares.cuh */
+    int32_t *order;         /* the order in which to take the rows; NULL for ascending */
 
     uint32_t *saved; /* saved.cuh */
     uint32_t saved_capacity;
@@ -120,6 +141,9 @@ struct Args {
     uint2 *global_words; /* global_map.cuh */
     Stencils stencils;
     BitMatrix bits;
+    DenseSums dense_sums;
+    Places places;
+    const Ordering *ordering; /* on the host (ordered.cuh) */
     Tally *tally;
 };
 
@@ -191,6 +215,17 @@ struct MaskRow {
         if (args.mask_offsets && exists) {
             columns = args.mask_columns + args.mask_offsets[row];
             length = int(args.mask_offsets[row + 1] - args.mask_offsets[row]);
+        }
+    }
+
+    /* Leaves out the columns beyond a span, which is often all `cols`. */
+    __device__ void clip(Span span, int32_t cols) {
+        if (span.high < cols && columns[length - 1] >= span.high)
+            length = count_below(columns, length, span.high);
+        if (span.low > 0 && length > 0 && columns[0] < span.low) {
+            int before = count_below(columns, length, span.low);
+            columns += before;
+            length -= before;
         }
     }
 

@@ -36,9 +36,8 @@ struct Entries {
     }
     __device__ Entries after(int count) const { return {columns + count, values + count}; }
     __device__ void put(int at, int32_t column, T value) const {
-        columns[at] = column;
-        if constexpr (VALUE_BYTES > 0)
-            values[at] = value;
+        stream_out(columns + at, column);
+        stream_out(values + at, value);
     }
 };
 
@@ -76,21 +75,21 @@ __device__ void move_entry(Entries<T> from, int at, Entries<T> to, int place) {
         to.put(place, column, value);
 }
 
-/* Copies the best of at most prune::held entries, in order, and returns a bar that a later entry
- * must pass. `to` may be `from`. */
-template <class T>
+/* Copies the best of at most PER_LANE entries a lane, in order, and returns a bar that a later
+ * entry must pass. `to` may be `from`. */
+template <int PER_LANE = prune::held_per_lane, class T>
 __device__ prune::Key copy_best(Selection selection, Entries<T> from, int count, Entries<T> to) {
-    prune::Key keys[prune::held_per_lane] = {};
+    prune::Key keys[PER_LANE] = {};
     __syncwarp();
 #pragma unroll
-    for (int i = 0; i < prune::held_per_lane; i++) {
+    for (int i = 0; i < PER_LANE; i++) {
         if (int at = i * WARP + Warp::lane(); at < count)
             keys[i] = key_of(selection, from.values[at]);
     }
     prune::Numbering numbering{count > selection.k ? prune::cut_in_registers(keys, selection.k)
                                                    : prune::Cut{0, prune::held}};
 #pragma unroll
-    for (int i = 0; i < prune::held_per_lane; i++) {
+    for (int i = 0; i < PER_LANE; i++) {
         if (i * WARP >= count)
             break;
         int at = i * WARP + Warp::lane();
@@ -102,6 +101,8 @@ __device__ prune::Key copy_best(Selection selection, Entries<T> from, int count,
 /* The same for any number of entries, which it overwrites. The whole warp calls it. */
 template <class T>
 __device__ prune::Key write_best(Selection selection, Entries<T> from, int length, Entries<T> to) {
+    if (length <= WARP)
+        return copy_best<1>(selection, from, length, to);
 #pragma unroll 1
     for (int count = min(length, prune::held), next = count;;) {
         prune::Key bar = copy_best(selection, from, count, next >= length ? to : from);

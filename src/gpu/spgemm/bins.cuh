@@ -10,6 +10,7 @@ enum Family {
     NONE,
     DENSE,
     STENCIL,
+    UNCOUNTED,
     COPY,
     MERGE,
     SORT,
@@ -18,13 +19,16 @@ enum Family {
     BITMAP,
     TREE,
     RANGES,
+    DOT,
+    MASK_GROUP,
+    MASK_BLOCK,
     SPLIT,
     FAMILIES
 };
 enum SplitKind { SPLIT_BITMAP, SPLIT_TREE, SPLIT_ENTRIES, SPLIT_GLOBAL, SPLIT_KINDS };
 
 /* A bin is a family and a size. Outside SPLIT, a size can take the rows of any smaller one. */
-constexpr int SIZES = 8;
+constexpr int SIZES = BLOCK_SIZES;
 constexpr int BINS = FAMILIES * SIZES;
 
 __host__ __device__ constexpr int bin_of(Family family, int size = 0) {
@@ -37,6 +41,11 @@ __host__ __device__ constexpr int size_of(int bin) {
     return bin % SIZES;
 }
 
+/* These go by the mask's row, so they can fill a row whose length is unknown. */
+__host__ __device__ constexpr bool follows_mask(Family family) {
+    return family >= DOT && family <= MASK_BLOCK;
+}
+
 /* The size of the blocks that take the pieces. */
 __host__ __device__ constexpr int piece_block(SplitKind kind) {
     return kind == SPLIT_TREE ? LARGEST_BLOCK : kind == SPLIT_GLOBAL ? GLOBAL_BLOCK : PIECE_BLOCK;
@@ -45,6 +54,8 @@ __host__ __device__ constexpr int piece_block(SplitKind kind) {
 /* The sizes of the families that give a row to a thread or a group of lanes. */
 constexpr int MERGE_SIZES = 3;
 constexpr int GROUP_SIZES = 5;
+constexpr int MASK_GROUP_SIZES = 3;
+constexpr int DOT_LANES = 8;
 __host__ __device__ constexpr int merge_ways(int size) {
     return 4 + 2 * size;
 }

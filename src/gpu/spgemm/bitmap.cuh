@@ -16,7 +16,7 @@ __device__ void count_and_save(const Args &args, const Task &task, const ColumnM
     uint32_t *saved = record_and_reserve(args, task, length, state);
     if (!saved)
         return;
-    if (saves_as_list(args, task, length)) {
+    if (saves_as_list(task, length)) {
         map.list_own_run(reinterpret_cast<int32_t *>(saved) + before);
     } else {
         for (int at = threadIdx.x; at < map.words; at += blockDim.x)
@@ -68,7 +68,7 @@ __global__ void clear_shared_rows(const Args args, TaskList list) {
 
 __device__ inline void copy_columns(int32_t *to, const int32_t *from, int count) {
     for (int at = threadIdx.x; at < count; at += blockDim.x)
-        to[at] = from[at];
+        stream_out(to + at, from[at]);
 }
 
 /* Writes the columns through shared memory, so that the stores coalesce. */
@@ -109,11 +109,17 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS)
             if (writes_columns)
                 copy_columns(args.c_columns + to, known.sorted + first, count);
         } else {
-            if (known.bitmap)
+            if (known.bitmap && S::has_values) {
+                Entry<S> entry = walk.first_entry(); /* so that these loads overlap */
                 map.load(known.bitmap);
-            else
-                map.mark_products(args, task, walk);
-            __syncthreads();
+                walk.start_with(entry);
+            } else {
+                if (known.bitmap)
+                    map.load(known.bitmap);
+                else
+                    map.mark_products(args, task, walk);
+                __syncthreads();
+            }
             if (count < length) {
                 map.keep_window(first, count, arena.state());
                 __syncthreads();
@@ -145,7 +151,7 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS)
                     S::add_atomically(values + at, sums.total(at));
             } else {
                 for (int at = threadIdx.x; at < count; at += blockDim.x)
-                    values[at] = sums.total(at);
+                    stream_out(values + at, sums.total(at));
             }
         } else {
             __syncthreads();

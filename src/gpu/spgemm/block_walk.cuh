@@ -46,10 +46,15 @@ class BlockWalk {
     /* For when the walk's shared memory has been put to another use. */
     __device__ void unload() { loaded_chunk = -1; }
 
+    /* Together these load the first chunk, so that other loads can go between them. The second has
+     * barriers. */
+    __device__ Entry<S> first_entry() const { return entry_in_chunk(0); }
+    __device__ void start_with(const Entry<S> &entry) { load_chunk(0, entry); }
+
     /* The warp's stretch in one turn of a packed walk of one chunk. The first turn has barriers. */
     __device__ Stretch stretch(int turn) {
         if (turn == 0)
-            load_chunk(0);
+            start_with(first_entry());
         uint32_t base = (turn * block_warps() + warp()) * STRETCH;
         if (base < total)
             return load_packed<S::has_values>(base);
@@ -81,13 +86,17 @@ class BlockWalk {
         in_any_order<false>(block_warps(), visit);
     }
 
-    /* For a walk that is never padded, in less code. */
+    /* For a walk that is never padded, in less code. Calls visit(stretch, number of the lane's
+     * first term), and returns the number of products. */
     template <class Visit>
-    __device__ void each_packed(Visit visit) {
+    __device__ uint32_t each_packed(Visit visit) {
+        uint32_t walked = 0;
         each_chunk([&] {
             for (uint32_t base = warp() * STRETCH; base < total; base += block_warps() * STRETCH)
-                visit(load_packed<S::has_values>(base));
+                visit(load_packed<S::has_values>(base), walked + base + Warp::lane());
+            walked += total;
         });
+        return walked;
     }
 
     /* Warps call prepare(stretch) at once, then commit(stretch, prepared) in the order of A's row,
@@ -142,14 +151,17 @@ class BlockWalk {
     __device__ void each_chunk(Body body) {
         for (uint32_t first = 0; first < uint32_t(task.entries); first += blockDim.x) {
             if (int(first) != loaded_chunk)
-                load_chunk(first);
+                load_chunk(first, entry_in_chunk(first));
             body();
         }
     }
 
-    __device__ void load_chunk(uint32_t first) {
+    __device__ Entry<S> entry_in_chunk(uint32_t first) const {
         uint32_t at = first + threadIdx.x;
-        Entry<S> entry(args, task.a_begin + at, at < uint32_t(task.entries));
+        return Entry<S>(args, task.a_begin + at, at < uint32_t(task.entries));
+    }
+
+    __device__ void load_chunk(uint32_t first, Entry<S> entry) {
         if (clipped && entry.length > 0)
             clip_entry(entry);
         uint32_t numbers =

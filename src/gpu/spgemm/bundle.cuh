@@ -63,18 +63,22 @@ struct Bundle {
     __device__ bool has(int i) const { return columns[i] != NO_COLUMN; }
     __device__ Value term(int i) const { return S::multiply(scales[i], values[i]); }
 
+    /* Scaling the column's address gives the value's in a third of the instructions that an index
+     * would take. Unsigned wrap-around cancels. */
+    static __device__ Value value_of(const Args &args, const int32_t *column) {
+        constexpr uintptr_t ratio = sizeof(Value) / sizeof(int32_t);
+        uintptr_t origin = uintptr_t(args.b_values) - ratio * uintptr_t(args.b_columns);
+        const void *value = reinterpret_cast<const void *>(origin + ratio * uintptr_t(column));
+        __builtin_assume(__isGlobal(value));
+        return S::load(value, 0);
+    }
+
     template <bool WITH_VALUE = S::has_values>
     __device__ void load(const Args &args, int i, const int32_t *column, Value scale, bool exists) {
         __builtin_assume(__isGlobal(column));
         columns[i] = exists ? *column : NO_COLUMN;
         if constexpr (WITH_VALUE) {
-            /* Scaling the column's address gives the value's in a third of the instructions that
-             * an index would take. Unsigned wrap-around cancels. */
-            constexpr uintptr_t ratio = sizeof(Value) / sizeof(int32_t);
-            uintptr_t origin = uintptr_t(args.b_values) - ratio * uintptr_t(args.b_columns);
-            const void *value = reinterpret_cast<const void *>(origin + ratio * uintptr_t(column));
-            __builtin_assume(__isGlobal(value));
-            values[i] = exists ? S::load(value, 0) : Value{};
+            values[i] = exists ? value_of(args, column) : Value{};
             scales[i] = scale;
         }
     }

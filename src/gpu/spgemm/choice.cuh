@@ -21,7 +21,7 @@ constexpr uint32_t LEAST_PRODUCTS_AN_ENTRY_PIECE = 1024;
 constexpr uint32_t MOST_GLOBAL_PIECES = 4096;
 constexpr uint32_t GLOBAL_WORDS_A_PRODUCT = 8;
 constexpr int MOST_FOR_FILL_HASH = fill_hash_entries(GROUP_SIZES - 1);
-constexpr int NO_SIZE = -1;
+constexpr int NO_SIZE = -1, NO_BIN = -1;
 constexpr uint32_t MOST_PRODUCTS_FOR_COUNT_HASH = count_hash_slots(GROUP_SIZES - 1) / 2;
 constexpr uint32_t MOST_OVERLAPPING_FOR_COUNT_HASH = count_hash_slots(GROUP_SIZES - 1) * 15 / 16;
 
@@ -55,11 +55,6 @@ __device__ inline bool suits_bitmap(const RowShape &row) {
 
 __device__ inline bool fits_bitmap(const Geometry &geometry, const RowShape &row) {
     return suits_bitmap(row) && words_for(row.width) <= geometry.most_words(LARGEST_BLOCK);
-}
-
-/* The mask's row can be the hash table, so no number of products overflows it. */
-__device__ inline bool suits_mask_table(const RowShape &row) {
-    return row.mask_length <= MOST_FOR_FILL_HASH && uint32_t(row.mask_length) / 2 <= row.products;
 }
 
 /* The block whose threads can hold all the row's terms, or NO_SIZE. */
@@ -148,7 +143,7 @@ __device__ inline int pieces_of(const Geometry &geometry, const RowShape &row, S
 __device__ inline bool prefers_global(const Geometry &geometry, const RowShape &row, Split split) {
     constexpr uint32_t short_b_row = 64;
     int words = words_for(row.width);
-    if (row.entries < block_threads(GLOBAL_BLOCK) || geometry.in_order || row.stays_whole ||
+    if (row.entries < block_threads(GLOBAL_BLOCK) || row.stays_whole ||
         split.kind == SPLIT_ENTRIES || uint32_t(words) / GLOBAL_WORDS_A_PRODUCT > row.work())
         return false;
     uint32_t b_row = row.products / uint32_t(row.entries);
@@ -159,7 +154,8 @@ __device__ inline bool prefers_global(const Geometry &geometry, const RowShape &
     uint32_t even_pieces = row.work() / piece_products(geometry) / uint32_t(split.pieces);
     bool in_windows = split.pieces == 1 && fits_bitmap(geometry, row) &&
                       row.most_length / 2 > geometry.bitmap_capacity(LARGEST_BLOCK, words);
-    return b_row < short_b_row ? even_pieces >= (in_windows ? 1 : 4) : even_pieces >= 32;
+    return b_row < short_b_row ? even_pieces >= (in_windows || geometry.in_order ? 1 : 4)
+                               : even_pieces >= 32;
 }
 
 /* The pieces of a split row average at least this many scalar products. The smallest are those of
@@ -205,7 +201,7 @@ __device__ int count_bin_of_long_row(const Geometry &geometry, const RowShape &r
         return bin_of(SPLIT, split.kind);
     int size = block_size_for_work(geometry, row);
     if (fits_bitmap(geometry, row)) {
-        int bytes = (words_for(row.width) + 3) * (row.masked && !geometry.within_mask ? 8 : 4);
+        int bytes = (words_for(row.width) + 3) * (row.masked ? 8 : 4);
         size = max(size, 1); /* a multiprocessor holds too few blocks of one warp */
         while (size < LARGEST_BLOCK && Geometry::free_bytes(count_bitmap_bytes(geometry, size),
                                                             block_threads(size), 0) < bytes)
@@ -221,6 +217,31 @@ __device__ int count_bin_of_long_row(const Geometry &geometry, const RowShape &r
     return bin_of(TREE, size);
 }
 
+/* Within a mask, a row is walked once. Either each entry of the mask is sought in B's rows, or the
+ * mask's row is a table in which the products are sought. The costs are in steps of a search. */
+__device__ inline int bin_within_mask(const Geometry &geometry, const RowShape &row) {
+    constexpr int steps_an_entry = 3, steps_a_product = 2, steps_a_table = 256;
+    constexpr int least_for_a_bitmap = 1024; /* products */
+    if (uint32_t(row.mask_length) / 2 > row.products)
+        return NO_BIN;
+    int steps = WORD_BITS - __clz(int(row.products / uint32_t(row.entries))) + steps_an_entry;
+    int64_t steps_a_lane = int64_t(divide_up(row.mask_length, DOT_LANES)) * row.entries * steps;
+    if (steps_a_lane * DOT_LANES <= int64_t(steps_a_product) * row.products + steps_a_table &&
+        steps_a_lane <= 2 * geometry.products_a_thread)
+        return bin_of(DOT);
+    int size = size_for(row.mask_length, fill_hash_entries(0)), words = words_for(row.width);
+    bool by_bitmap = fits_bitmap(geometry, row);
+    if (size < MASK_GROUP_SIZES && row.work() <= most_work_for_a_warp(geometry) &&
+        !(by_bitmap && row.products >= uint32_t(max(least_for_a_bitmap, words))))
+        return bin_of(MASK_GROUP, max(size, row.work() <= MOST_WORK_FOR_A_SMALL_GROUP ? 0 : 1));
+    for (size = max(block_size_for_work(geometry, row), 1); size <= LARGEST_BLOCK; size++) {
+        if (row.mask_length <= (by_bitmap ? geometry.mask_bitmap_capacity(size, words)
+                                          : geometry.mask_table_capacity(size)))
+            return row.work() <= geometry.fair_work ? bin_of(MASK_BLOCK, size) : NO_BIN;
+    }
+    return NO_BIN;
+}
+
 /* A regular row takes nearly the same rows of B as its neighbour, as on a mesh. Threads that own
  * such rows share cache lines, and many of the products fall on the same column. */
 template <class Reserve>
@@ -228,6 +249,8 @@ __device__ int count_bin(const Geometry &geometry, const RowShape &row, bool reg
                          Reserve reserve_global) {
     if (row.products == 0 || row.most_length == 0)
         return bin_of(NONE);
+    if (int bin = geometry.within_mask ? bin_within_mask(geometry, row) : NO_BIN; bin != NO_BIN)
+        return bin;
     if (row.entries <= merge_ways(MERGE_SIZES - 1) &&
         row.products <= (regular ? MOST_REGULAR_TO_MERGE : MOST_TO_MERGE))
         return bin_of(MERGE, max(0, row.entries - merge_ways(0) + 1) / 2);
@@ -236,18 +259,14 @@ __device__ int count_bin(const Geometry &geometry, const RowShape &row, bool reg
     /* Many short rows of B are likely to overlap, so their table may risk being nearly full. */
     uint32_t most_products =
         row.entries > WARP ? MOST_OVERLAPPING_FOR_COUNT_HASH : MOST_PRODUCTS_FOR_COUNT_HASH;
-    bool by_mask = suits_mask_table(row);
-    bool for_a_warp =
-        (by_mask || row.products <= most_products) && row.work() <= most_work_for_a_warp(geometry);
+    bool for_a_warp = row.products <= most_products && row.work() <= most_work_for_a_warp(geometry);
     /* With one term for each entry of A, a block would spend its time between barriers. */
     bool dense = row.products > MOST_WORK_FOR_A_SMALL_GROUP &&
                  row.products / 2 >= uint32_t(row.entries) &&
                  uint32_t(words_for(row.width)) <= row.products;
     if (!for_a_warp || dense)
         return count_bin_of_long_row(geometry, row, reserve_global);
-    uint32_t slots = by_mask   ? row.mask_length * 4
-                     : regular ? row.most_length * 5 / 4 + 1
-                               : row.most_length * 2;
+    uint32_t slots = regular ? row.most_length * 5 / 4 + 1 : row.most_length * 2;
     int least_size = row.work() <= MOST_WORK_FOR_A_SMALL_GROUP ? 0 : 2;
     return bin_of(HASH,
                   min(max(size_for(slots, count_hash_slots(0)), least_size), GROUP_SIZES - 1));
@@ -278,27 +297,50 @@ __device__ inline bool fills_by_bitmap(const Geometry &geometry, const RowShape 
            row.work() > most_work_for_a_warp(geometry);
 }
 
+/* Or NO_SIZE. A sort key holds a column above the term's position. */
+__device__ inline int sort_size(const Geometry &geometry, const RowShape &row) {
+    int size = size_for(row.work(), sort_products(0));
+    return size < GROUP_SIZES && uint32_t(geometry.cols) <= UINT32_MAX / sort_products(size)
+               ? size
+               : NO_SIZE;
+}
+
 /* `length` is the number of entries that counting found. */
 __device__ inline int fill_bin(const Geometry &geometry, const RowShape &row, int length,
                                Family counted_by) {
     if (length == 0)
         return bin_of(NONE);
     int least_size = row.work() <= MOST_WORK_FOR_A_SMALL_GROUP ? 0 : 1;
-    if (counted_by == HASH && suits_mask_table(row))
-        return bin_of(HASH, max(size_for(row.mask_length, fill_hash_entries(0)), least_size));
 
-    /* A sort key holds a column above the term's position. */
-    constexpr uint32_t most_sorted = sort_products(GROUP_SIZES - 1);
-    int sort_size = size_for(row.work(), sort_products(0));
-    if (row.work() <= most_sorted && row.products <= 2 * uint32_t(length) &&
-        uint32_t(geometry.cols) <= UINT32_MAX / sort_products(sort_size))
-        return bin_of(SORT, sort_size);
+    if (int size = sort_size(geometry, row);
+        size != NO_SIZE && row.products <= 2 * uint32_t(length))
+        return bin_of(SORT, size);
 
     bool dense = counted_by == BITMAP ? fills_by_bitmap(geometry, row, length)
                                       : length > fill_hash_entries(3) && suits_bitmap(row);
     if (dense || length > MOST_FOR_FILL_HASH || row.work() > most_work_for_a_warp(geometry))
         return fill_bin_of_long_row(geometry, row, length);
     return bin_of(HASH, max(size_for(length, fill_hash_entries(0)), least_size));
+}
+
+/* Sorting and ranking need no length. NO_BIN if neither can take the row. */
+__device__ inline int uncounted_fill_bin(const Geometry &geometry, const RowShape &row) {
+    if (int size = sort_size(geometry, row); size != NO_SIZE)
+        return bin_of(SORT, size);
+    int size = rank_size(geometry, row, int(row.products));
+    return size != NO_SIZE ? bin_of(RANK, size) : NO_BIN;
+}
+
+/* Under top-k, a row of B with that many entries shows that there are enough. The count is then
+ * skipped, if few terms are likely to share a column. */
+__device__ inline bool needs_no_count(const Geometry &geometry, const RowShape &row, int longest,
+                                      Family counted_by) {
+    if (row.kept == 0 || longest < row.kept || row.masked || geometry.in_order ||
+        (counted_by != HASH && counted_by != RANK))
+        return false;
+    int bin = uncounted_fill_bin(geometry, row);
+    return bin != NO_BIN && (row.products <= 2 * uint32_t(longest) || counted_by == RANK ||
+                             (family_of(bin) == RANK && row.entries <= WARP));
 }
 
 } // namespace rg

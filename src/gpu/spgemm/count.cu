@@ -8,7 +8,6 @@
 #include "gpu/spgemm/rank.cuh"
 #include "gpu/spgemm/semiring.cuh"
 #include "gpu/spgemm/tree.cuh"
-#include "gpu/spgemm/within_mask.cuh"
 
 namespace rg {
 
@@ -22,6 +21,8 @@ rg_status count_rows(const Args &args, int bin, RowList rows, cudaStream_t strea
         return with_size<GROUP_SIZES>(size_of(bin), [&](auto size) {
             return launch_count_by_hash<size.value, Pattern>(args, rows, stream);
         });
+    if (follows_mask(family_of(bin)))
+        return launch_by_mask<Pattern>(args, bin, rows, stream);
     TaskList tasks = tasks_of(args, bin, rows);
     if (family_of(bin) == RANK)
         return launch(count_by_rank<Pattern>, tasks.grid(Geometry::rank_bytes(tasks.size, 0)),
@@ -34,8 +35,6 @@ rg_status count_rows(const Args &args, int bin, RowList rows, cudaStream_t strea
     Grid half = tasks.grid(count_bitmap_bytes(args.geometry, tasks.size));
     if (!args.mask_offsets)
         return launch(count_by_bitmap<Pattern, WORD_BITS>, half, stream, args, tasks);
-    if (!tasks.pieces && args.geometry.within_mask)
-        return launch(count_within_mask<Pattern>, half, stream, args, tasks);
     /* A mask doubles the map. Only a row with a larger block to move to is sure to fit in half. */
     bool fits_in_half = !tasks.pieces && tasks.size < LARGEST_BLOCK;
     return launch(count_by_bitmap<Pattern, WORD_BITS / 2>, fits_in_half ? half : whole, stream,

@@ -12,6 +12,7 @@ constexpr int WARPS = THREADS / WARP;
 
 /* A thread makes one word. */
 __global__ void __launch_bounds__(THREADS) pack_bits(const Args args) {
+    constexpr int STEP = 8; /* columns that are loaded together */
     int64_t tile_of_row = thread_index() / TILE_WORDS;
     int64_t tile = tile_of_row / args.bits.rows;
     if (tile >= args.bits.tiles)
@@ -21,38 +22,29 @@ __global__ void __launch_bounds__(THREADS) pack_bits(const Args args) {
     auto first = int32_t(tile * TILE_COLUMNS + threadIdx.x % TILE_WORDS * WORD_BITS);
     int before = count_below(columns, row.length, first);
     uint32_t bits = 0;
-    for (int at = before; at < row.length && columns[at] - first < WORD_BITS; at++)
-        bits |= 1U << (columns[at] - first);
+#pragma unroll 1
+    for (int at = before, left = row.length - before; left > 0; at += STEP, left -= STEP) {
+        uint32_t position = 0;
+#pragma unroll
+        for (int i = 0; i < STEP; i++) {
+            position = columns[at + min(i, left - 1)] - first;
+            bits |= position < WORD_BITS ? 1U << position : 0;
+        }
+        if (position >= WORD_BITS - 1)
+            break;
+    }
     args.bits.cells[thread_index()] = {
         bits, uint32_t(row.start - args.b_offsets[args.b_first_row] + before)};
 }
 
-/* For a warp. It stops once the tile is full. */
+/* For a warp. */
 __device__ int length_of_tile(const Args &args, int32_t row, int tile) {
-    int columns = min(TILE_COLUMNS, args.geometry.cols - tile * TILE_COLUMNS);
-    uint32_t reached[TILE_WORDS] = {};
+    Reach reach(args, row, tile);
+    apply_mask(args, row, tile, reach.words);
     int length = 0;
-    int64_t end = args.a_offsets[row + 1];
-    for (int64_t at = args.a_offsets[row] + Warp::lane();
-         at - Warp::lane() < end && length < columns; at += 2 * WARP) {
-        TileOfRow one = at < end ? TileOfRow::at(args, tile, args.a_columns[at]) : TileOfRow{};
-        TileOfRow two =
-            at + WARP < end ? TileOfRow::at(args, tile, args.a_columns[at + WARP]) : TileOfRow{};
-        length = 0;
 #pragma unroll
-        for (int word = 0; word < TILE_WORDS; word++) {
-            reached[word] |= Warp::united(one.words[word].x | two.words[word].x);
-            length += __popc(reached[word]);
-        }
-    }
-    if (!args.mask_offsets)
-        return length;
-    MaskRow mask(args, row);
-    length = 0;
-#pragma unroll
-    for (int word = 0; word < TILE_WORDS; word++)
-        length += __popc(Warp::ballot((reached[word] >> Warp::lane() & 1) != 0 &&
-                                      !mask.rejects(args, own_column(tile, word))));
+    for (uint32_t word : reach.words)
+        length += __popc(word);
     return length;
 }
 
@@ -115,7 +107,8 @@ bool suits_dense(const rg_gpu *gpu, const rg_spgemm *spgemm, const Args &args, c
     constexpr double products_a_cell = 8, least_products = 32768, products_a_serial_entry = 192;
     constexpr int64_t most_bytes = 192 << 20;
     double products = double(tally.products), tiles = double(tiles_of(args));
-    double serial_entries = tally.most_entries * (args.selection.k > 0 ? tiles : 1);
+    bool walks_all_tiles = args.selection.k > 0 && !suits_tensor_cores(gpu, spgemm, args, 0);
+    double serial_entries = tally.most_entries * (walks_all_tiles ? tiles : 1);
     int64_t least_c_bytes = args.selection.k > 0 ? 0 : int64_t(tally.least_entries) * 4;
     return products >= products_a_word * double(spgemm->a.nnz) * tiles * TILE_WORDS &&
            products >= products_a_cell * double(cells_of(spgemm, args)) &&

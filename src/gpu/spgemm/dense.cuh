@@ -25,6 +25,57 @@ __device__ inline int32_t own_column(int tile, int word) {
     return tile * TILE_COLUMNS + word * WORD_BITS + Warp::lane();
 }
 
+/* For a warp. Clears the bits of a tile's columns that the row's mask rejects. */
+__device__ inline void apply_mask(const Args &args, int32_t row, int tile,
+                                  uint32_t (&words)[TILE_WORDS]) {
+    if (!args.mask_offsets)
+        return;
+    MaskRow mask(args, row);
+    int32_t first = tile * TILE_COLUMNS;
+    int64_t low = 0; /* the lanes narrow down where the tile starts to within a step */
+    for (int64_t left = mask.length; left > WARP; left = divide_up<int64_t>(left, WARP)) {
+        int64_t step = divide_up<int64_t>(left, WARP), at = low + (Warp::lane() + 1) * step - 1;
+        low += step * __popc(Warp::ballot(at < mask.length && mask.columns[at] < first));
+    }
+    uint32_t listed[TILE_WORDS] = {};
+#pragma unroll
+    for (int step = 0; step <= TILE_WORDS; step++) {
+        int64_t at = low + step * WARP + Warp::lane();
+        uint32_t position = at < mask.length ? mask.columns[at] - first : UINT32_MAX;
+#pragma unroll
+        for (int word = 0; word < TILE_WORDS; word++)
+            listed[word] |= position / WORD_BITS == word ? 1U << position % WORD_BITS : 0;
+    }
+#pragma unroll
+    for (int word = 0; word < TILE_WORDS; word++)
+        words[word] &= Warp::united(listed[word]) ^ (args.complement ? ALL_LANES : 0);
+}
+
+/* The columns of a tile that a row's products reach. A warp finds them, and stops once it has all.
+ */
+struct Reach {
+    uint32_t words[TILE_WORDS] = {};
+    int length = 0;
+
+    __device__ Reach(const Args &args, int32_t row, int tile) {
+        int columns = min(TILE_COLUMNS, args.geometry.cols - tile * TILE_COLUMNS);
+        int64_t end = args.a_offsets[row + 1];
+        auto tile_at = [&](int64_t at) {
+            return at < end ? TileOfRow::at(args, tile, args.a_columns[at]) : TileOfRow{};
+        };
+        for (int64_t at = args.a_offsets[row] + Warp::lane();
+             at - Warp::lane() < end && length < columns; at += 2 * WARP) {
+            TileOfRow one = tile_at(at), two = tile_at(at + WARP);
+            length = 0;
+#pragma unroll
+            for (int word = 0; word < TILE_WORDS; word++) {
+                words[word] |= Warp::united(one.words[word].x | two.words[word].x);
+                length += __popc(words[word]);
+            }
+        }
+    }
+};
+
 /* A warp's shared memory: up to WARP entries of A whose rows of B reach the tile. */
 template <class S>
 struct DenseState {
@@ -41,6 +92,41 @@ class TileSums {
     bool kept[TILE_WORDS];
 
     __device__ TileSums(const Args &args, int32_t row, int tile, DenseState<S> &state) {
+        if (std::is_floating_point_v<Value> && args.dense_sums.values && !*args.dense_sums.spoilt)
+            look_up(args, row, tile);
+        else
+            walk(args, row, tile, state);
+        apply_mask(args, row, tile, reached);
+#pragma unroll
+        for (int word = 0; word < TILE_WORDS; word++)
+            kept[word] = (Warp::united(reached[word]) >> Warp::lane() & 1) != 0;
+    }
+
+  private:
+    uint32_t reached[TILE_WORDS] = {}; /* by the entries that this lane has staged */
+
+    __device__ void look_up(const Args &args, int32_t row, int tile) {
+        if constexpr (std::is_floating_point_v<Value>) {
+            const DenseSums &dense = args.dense_sums;
+            const double *own =
+                dense.values + int64_t(row) * dense.row_stride + own_column(tile, 0);
+            double totals[TILE_WORDS] = {};
+            for (int part = 0; part < dense.parts; part++, own += dense.part_stride) {
+#pragma unroll
+                for (int word = 0; word < TILE_WORDS; word++)
+                    totals[word] +=
+                        own_column(tile, word) < args.geometry.cols ? own[word * WARP] : 0;
+            }
+            Reach reach(args, row, tile);
+#pragma unroll
+            for (int word = 0; word < TILE_WORDS; word++) {
+                sums[word] = Value(totals[word]);
+                reached[word] = reach.words[word];
+            }
+        }
+    }
+
+    __device__ void walk(const Args &args, int32_t row, int tile, DenseState<S> &state) {
         /* The shuffle keeps the compiler from working the address out again for each load. */
         const Value *b_values =
             static_cast<const Value *>(args.b_values) + args.b_offsets[args.b_first_row] - 1;
@@ -55,15 +141,7 @@ class TileSums {
             for (int first = 0; S::has_values && first < count; first += state.AHEAD)
                 add(b_values, state, first);
         }
-        MaskRow mask(args, row);
-#pragma unroll
-        for (int word = 0; word < TILE_WORDS; word++)
-            kept[word] = (Warp::united(reached[word]) >> Warp::lane() & 1) != 0 &&
-                         !mask.rejects(args, own_column(tile, word));
     }
-
-  private:
-    uint32_t reached[TILE_WORDS] = {}; /* by the entries that this lane has staged */
 
     /* Puts the entries that reach the tile first, and returns how many they are. */
     __device__ int stage(const Args &args, int64_t at, int64_t end, int tile,

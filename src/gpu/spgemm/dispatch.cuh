@@ -2,7 +2,7 @@
 #ifndef RG_GPU_SPGEMM_DISPATCH_CUH
 #define RG_GPU_SPGEMM_DISPATCH_CUH
 
-#include "gpu/spgemm/block_task.cuh"
+#include "gpu/spgemm/within_mask.cuh"
 
 #include <type_traits>
 
@@ -27,6 +27,17 @@ inline TaskList tasks_of(const Args &args, int bin, RowList rows) {
         return {rows, nullptr, family_of(bin) == RANGES ? LARGEST_BLOCK : size_of(bin), false};
     auto kind = SplitKind(size_of(bin));
     return {rows, args.pieces[kind], piece_block(kind), kind >= SPLIT_ENTRIES};
+}
+
+template <class S>
+rg_status launch_by_mask(const Args &args, int bin, RowList rows, cudaStream_t stream) {
+    if (family_of(bin) == DOT)
+        return launch_dots<S>(args, rows, stream);
+    if (family_of(bin) == MASK_BLOCK)
+        return launch_mask_blocks<S>(args, tasks_of(args, bin, rows), stream);
+    return with_size<MASK_GROUP_SIZES>(size_of(bin), [&](auto size) {
+        return launch_mask_groups<size.value, S>(args, rows, stream);
+    });
 }
 
 } // namespace rg

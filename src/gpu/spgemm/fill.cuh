@@ -6,10 +6,11 @@
 #include "gpu/spgemm/copy.cuh"
 #include "gpu/spgemm/dense.cuh"
 #include "gpu/spgemm/dispatch.cuh"
-#include "gpu/spgemm/global_map.cuh"
 #include "gpu/spgemm/hash.cuh"
 #include "gpu/spgemm/launches.cuh"
 #include "gpu/spgemm/merge.cuh"
+#include "gpu/spgemm/ordered.cuh"
+#include "gpu/spgemm/places.cuh"
 #include "gpu/spgemm/ranges.cuh"
 #include "gpu/spgemm/rank.cuh"
 #include "gpu/spgemm/semiring.cuh"
@@ -32,6 +33,12 @@ rg_status fill_rows(const Args &args, int bin, RowList rows, cudaStream_t stream
             return launch(fill_by_merge<merge_ways(size.value), S>, merge_grid(rows), stream, args,
                           rows);
         });
+    if (follows_mask(family_of(bin)))
+        return launch_by_mask<S>(args, bin, rows, stream);
+    if constexpr (S::has_values) {
+        if (args.places.starts && (family_of(bin) == SORT || family_of(bin) == HASH))
+            return launch_fill_by_places<S>(args, size_of(bin), rows, stream);
+    }
     if (family_of(bin) == SORT)
         return with_size<GROUP_SIZES>(size_of(bin), [&](auto size) {
             return launch_fill_by_sort<size.value, S>(args, rows, stream);
@@ -51,8 +58,14 @@ rg_status fill_rows(const Args &args, int bin, RowList rows, cudaStream_t stream
             return launch(fill_by_ranges<S>, tasks.grid(args.geometry.block_bytes(tasks.size)),
                           stream, args, tasks);
     }
-    if (bin == bin_of(SPLIT, SPLIT_GLOBAL))
-        return launch_fill_globally<S>(args, tasks, stream);
+    if (bin == bin_of(SPLIT, SPLIT_GLOBAL)) {
+        RG_TRY(launch(rank_global_marks<S>, tasks.grid(0), stream, args, tasks));
+        if constexpr (S::has_values)
+            return args.ordering ? launch_add_in_order<S>(args, tasks, stream)
+                                 : launch_add_globally<S>(args, tasks, stream);
+        else
+            return RG_OK;
+    }
     if (S::has_values && tasks.shares_columns)
         RG_TRY(launch(clear_shared_rows<S>, tasks.grid(0), stream, args, tasks));
     bool in_order = args.geometry.in_order;
@@ -64,6 +77,12 @@ rg_status fill_rows(const Args &args, int bin, RowList rows, cudaStream_t stream
     return launch(uses_bitmap(bin) ? bitmap : tree,
                   tasks.grid(args.geometry.block_bytes(tasks.size)), stream, args, tasks);
 }
+
+/* CUDA loads all of a source file's kernels at once, so the usual ones have files of their own. */
+extern template rg_status fill_rows<Semiring<float, PLUS, TIMES>>(const Args &, int, RowList,
+                                                                  cudaStream_t);
+extern template rg_status fill_rows<Semiring<double, PLUS, TIMES>>(const Args &, int, RowList,
+                                                                   cudaStream_t);
 
 /* NULL where the semiring does not take the type. */
 template <class T, class Add, class Multiply, rg_domain DOMAIN_OF, rg_semiring SEMIRING>

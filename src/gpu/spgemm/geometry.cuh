@@ -84,6 +84,14 @@ struct Geometry {
         return min(left / max(value_bytes, 4), MOST_RANKED);
     }
 
+    /* Each entry of the mask has a sum and a flag. In a table it also has a link and some heads. */
+    __host__ __device__ int mask_table_capacity(int size) const {
+        return fill_bytes(size) / (42 + value_bytes);
+    }
+    __host__ __device__ int mask_bitmap_capacity(int size, int words) const {
+        return bitmap_capacity(size, words) * 15 / 16 - 8;
+    }
+
     /* The levels give their space to the entries once the terms are ranked. */
     __host__ __device__ static int rank_bytes(int size, int value_bytes) {
         int threads = block_threads(size);

@@ -4,7 +4,7 @@
 #ifndef RG_GPU_SPGEMM_GLOBAL_MAP_CUH
 #define RG_GPU_SPGEMM_GLOBAL_MAP_CUH
 
-#include "gpu/spgemm/block_walk.cuh"
+#include "gpu/spgemm/block_sums.cuh"
 
 namespace rg {
 
@@ -28,6 +28,13 @@ struct GlobalMap {
         return words[uint32_t(column - low) / WORD_BITS];
     }
     __device__ int bit_of(int32_t column) const { return uint32_t(column - low) % WORD_BITS; }
+
+    /* Given the column's word, after ranking. A column that the mask rejects has no bit. */
+    __device__ int rank_of(int32_t column, uint2 word) const {
+        return word.x >> bit_of(column) & 1
+                   ? int(word.y) + __popc(word.x & bits_below(bit_of(column)))
+                   : NO_RANK;
+    }
 };
 
 /* Warps hash differently, so that popular columns do not meet in all of them. */
@@ -49,7 +56,7 @@ __global__ void __launch_bounds__(GLOBAL_THREADS) mark_globally(const Args args,
     fill_shared(recent, RECENT_COLUMNS * block_warps(), NO_COLUMN);
     recent += threadIdx.x / WARP * RECENT_COLUMNS;
     __syncthreads();
-    walk.each_packed([&](Bundle<S> bundle) {
+    uint32_t products = walk.each_packed([&](Bundle<S> bundle, uint32_t) {
         bundle.apply_mask(args, task.row);
         uint32_t missing[BUNDLE] = {};
 #pragma unroll
@@ -65,6 +72,10 @@ __global__ void __launch_bounds__(GLOBAL_THREADS) mark_globally(const Args args,
                 atomicOr(&map.word_of(bundle.columns[i]).x, missing[i]);
         }
     });
+    if (args.geometry.in_order && threadIdx.x == 0) {
+        task.piece->products = products;
+        atomicAdd(&args.tally->ordered_products, products);
+    }
 }
 
 template <class S>
@@ -146,18 +157,16 @@ __global__ void __launch_bounds__(GLOBAL_THREADS) add_globally(const Args args, 
     EarlySums<S> &early = arena.take<EarlySums<S>>(block_warps())[threadIdx.x / WARP];
     Value *values = static_cast<Value *>(args.c_values) + args.c_offsets[task.row];
 
-    /* A column that the mask rejects has no bit. */
     auto add_to_c = [&](int32_t column, uint2 word, Value term) {
-        if (word.x >> map.bit_of(column) & 1)
-            S::add_atomically(values + word.y + __popc(word.x & bits_below(map.bit_of(column))),
-                              term);
+        if (int rank = map.rank_of(column, word); rank != NO_RANK)
+            S::add_atomically(values + rank, term);
     };
     for (int slot = Warp::lane(); slot < early.SLOTS; slot += WARP) {
         early.columns[slot] = NO_COLUMN;
         early.sums[slot] = S::zero();
     }
     __syncwarp();
-    walk.each_packed([&](const Bundle<S> &bundle) {
+    walk.each_packed([&](const Bundle<S> &bundle, uint32_t) {
         uint2 words[BUNDLE] = {};
 #pragma unroll
         for (int i = 0; i < BUNDLE; i++) {
@@ -183,13 +192,9 @@ rg_status launch_count_globally(const Args &args, const TaskList &tasks, cudaStr
 }
 
 template <class S>
-rg_status launch_fill_globally(const Args &args, const TaskList &tasks, cudaStream_t stream) {
-    RG_TRY(launch(rank_global_marks<S>, tasks.grid(0), stream, args, tasks));
-    if constexpr (S::has_values) {
-        int bytes = GLOBAL_WALK_BYTES + GLOBAL_THREADS / WARP * sizeof(EarlySums<S>);
-        RG_TRY(launch(add_globally<S>, tasks.grid(bytes), stream, args, tasks));
-    }
-    return RG_OK;
+rg_status launch_add_globally(const Args &args, const TaskList &tasks, cudaStream_t stream) {
+    int bytes = GLOBAL_WALK_BYTES + GLOBAL_THREADS / WARP * sizeof(EarlySums<S>);
+    return launch(add_globally<S>, tasks.grid(bytes), stream, args, tasks);
 }
 
 } // namespace rg

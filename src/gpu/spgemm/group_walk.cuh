@@ -10,10 +10,11 @@ namespace rg {
 /* BUNDLE consecutive steps of a group, in each of which a lane has one term. */
 template <class S>
 struct Steps : Bundle<S> {
-    int position;      /* in the row's order, of the lane's first term */
-    int end;           /* positions from here on have no term */
-    int turn[BUNDLE];  /* which of the step's rows of B the term is from */
-    int turns[BUNDLE]; /* how many rows of B the step covers; uniform in the group */
+    int position;                   /* in the row's order, of the lane's first term */
+    int end;                        /* positions from here on have no term */
+    int turn[BUNDLE];               /* which of the step's rows of B the term is from */
+    const int32_t *sources[BUNDLE]; /* of the columns, for a kernel that wants few of the values */
+    int turns[BUNDLE];              /* how many rows of B the step covers; uniform in the group */
 };
 
 /* Lives in shared memory, one for each group. */
@@ -85,11 +86,34 @@ struct GroupWalk {
             steps.turns[i] = in_step + 1 - int(starts & 1);
             uint32_t term = step + i * LANES + Lanes::lane();
             Segment<S> segment = segments[LANES == WARP ? index : max(index, 0)];
-            steps.load(args, i, segment.columns + term, segment.scale(), int(term) < total);
+            steps.sources[i] = segment.columns + term;
+            steps.load(args, i, steps.sources[i], segment.scale(), int(term) < total);
         }
         return steps;
     }
 };
+
+/* Adds one step's terms in their order. The rows of B take turns, unless they are so many that it
+ * is quicker to find the terms that share a sum. A lane with a negative turn has no term. */
+template <int LANES, class S>
+__device__ void add_in_turns(typename S::Value *sums, uint32_t slot, typename S::Value term,
+                             int own_turn, int turns) {
+    constexpr int most_turns = 12;
+    if (LANES == WARP && turns > most_turns) {
+        unsigned alike = __match_any_sync(ALL_LANES, own_turn < 0 ? UINT32_MAX : slot);
+        own_turn = own_turn < 0 ? own_turn : Warp::votes_before(alike);
+        turns = int(Warp::largest(unsigned(own_turn + 1)));
+    }
+    int turn = 0;
+    do {
+#pragma unroll
+        for (int pair = 0; pair < 2; pair++, turn++) {
+            if (turn == own_turn)
+                sums[slot] = S::add(sums[slot], term);
+            __syncwarp();
+        }
+    } while (Group<LANES>::holds_in_any(turn < turns));
+}
 
 constexpr int GROUP_THREADS = 4 * WARP;
 

@@ -1,17 +1,20 @@
-/* How a tally reaches the host. */
+/* Where a tally comes from, and how it reaches the host. */
 #ifndef RG_GPU_SPGEMM_MAILBOX_CUH
 #define RG_GPU_SPGEMM_MAILBOX_CUH
 
 #include "gpu/device.h"
 #include "gpu/spgemm/args.cuh"
 
+#include <cstddef>
+
 namespace rg {
 
-/* In pinned host memory. Only the latest letter is ever awaited. */
+constexpr int POSTED_WORDS = offsetof(Tally, listed) / sizeof(uint32_t);
+
+/* In pinned host memory. Each word of the tally travels below the letter's ticket, so the host can
+ * tell when it has them all, and the kernel need not wait for them to arrive. */
 struct Mailbox {
-    Tally tally;
-    volatile uint32_t posted;
-    uint32_t awaited;
+    volatile uint64_t words[POSTED_WORDS];
 };
 static_assert(sizeof(Mailbox) <= RG_GPU_MAILBOX_BYTES);
 
@@ -20,16 +23,21 @@ struct Letter {
     uint32_t ticket;
 };
 
-/* Posts args.tally from `stream`, and groups the rows by bin in `list` unless that is NULL. */
-rg_status post_tally(rg_gpu *gpu, const Args &args, int32_t *list, cudaStream_t stream);
+/* Points args.tally at zeros. Kernels that are launched later must not use an earlier tally. */
+rg_status take_tally(rg_gpu *gpu, Args &args);
 
-/* The list may still be incomplete on return; gpu->tally_posted marks its end. */
-rg_status await_tally(rg_gpu *gpu, Tally &tally);
-
-inline rg_status fetch_tally(rg_gpu *gpu, const Args &args, int32_t *list, Tally &tally) {
-    RG_TRY(post_tally(gpu, args, list, gpu->stream));
-    return await_tally(gpu, tally);
+/* For a whole block. */
+__device__ inline void post(const Tally *tally, Letter letter) {
+    for (unsigned at = threadIdx.x; at < POSTED_WORDS; at += blockDim.x)
+        letter.box->words[at] =
+            uint64_t(letter.ticket) << 32 | reinterpret_cast<const uint32_t *>(tally)[at];
 }
+
+/* For the next kernel to post. gpu->tally_posted must be recorded after it. */
+Letter next_letter(rg_gpu *gpu);
+
+/* Awaits the latest letter. */
+rg_status await_tally(rg_gpu *gpu, Tally &tally);
 
 } // namespace rg
 

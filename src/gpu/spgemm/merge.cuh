@@ -101,8 +101,9 @@ struct MergeTile {
             int64_t at = Warp::from_lane(to, owner) + entry;
             if (entry < Warp::from_lane(left, owner)) {
                 if (!args.columns_known)
-                    args.c_columns[at] = columns[owner][entry];
-                S::store(args.c_values, at, values[owner][entry]);
+                    stream_out(args.c_columns + at, columns[owner][entry]);
+                stream_out(static_cast<typename S::Value *>(args.c_values) + at,
+                           values[owner][entry]);
             }
         }
         __syncwarp();

@@ -164,9 +164,9 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS) fill_by_rank(const Args arg
     }
     for (int at = threadIdx.x; at < length; at += blockDim.x) {
         if (!args.columns_known)
-            args.c_columns[to + at] = columns[at];
+            stream_out(args.c_columns + to + at, columns[at]);
         if constexpr (S::has_values)
-            S::store(args.c_values, to + at, values[at]);
+            stream_out(static_cast<typename S::Value *>(args.c_values) + to + at, values[at]);
     }
 }
 

@@ -7,11 +7,9 @@
 namespace rg {
 
 /* A pattern is saved as its sorted columns where they are few, and otherwise as its bitmap. */
-__device__ inline bool saves_as_list(const Args &args, const Task &task, int length) {
+__device__ inline bool saves_as_list(const Task &task, int length) {
     constexpr int words_a_column = 4;
     constexpr int products_a_column = 8;
-    if (args.geometry.within_mask && !task.piece)
-        return true;
     return length <= words_for(task.width()) / words_a_column &&
            uint32_t(length) <= task.products / products_a_column;
 }
@@ -28,7 +26,7 @@ __device__ inline uint32_t reserve_saved(const Args &args, const Task &task, int
                       false};
     if (!task.piece && !fills_by_bitmap(args.geometry, shape, length))
         return NOT_SAVED;
-    bool as_list = saves_as_list(args, task, length);
+    bool as_list = saves_as_list(task, length);
     int words = as_list ? length : words_for(task.width());
     unsigned long long at = atomicAdd(&args.tally->saved_words, words);
     if (at + words > args.saved_capacity)
@@ -64,7 +62,7 @@ struct KnownColumns {
             sorted = args.c_columns + begin;
         else if (list.shares_columns)
             bitmap = args.united + saved_at;
-        else if (saved_at != NOT_SAVED && saves_as_list(args, task, length))
+        else if (saved_at != NOT_SAVED && saves_as_list(task, length))
             sorted = reinterpret_cast<const int32_t *>(args.saved + saved_at);
         else if (saved_at != NOT_SAVED)
             bitmap = args.saved + saved_at;

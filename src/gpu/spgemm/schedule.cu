@@ -9,9 +9,10 @@ namespace {
     { family ".0", family ".1", family ".2", family ".3", family ".4", family ".5" }
 #define RG_BY_BIN(phase)                                                                           \
     {                                                                                              \
-        {}, {phase ".dense"}, {phase ".stencil"}, {phase ".copy"}, RG_BY_SIZE(phase ".merge"),     \
+        {}, {phase ".dense"}, {phase ".stencil"}, {}, {phase ".copy"}, RG_BY_SIZE(phase ".merge"), \
             RG_BY_SIZE(phase ".sort"), RG_BY_SIZE(phase ".hash"), RG_BY_SIZE(phase ".rank"),       \
             RG_BY_SIZE(phase ".bitmap"), RG_BY_SIZE(phase ".tree"), {phase ".ranges"},             \
+            {phase ".dot"}, RG_BY_SIZE(phase ".mask-group"), RG_BY_SIZE(phase ".mask-block"),      \
             {phase ".split-bitmap", phase ".split-tree", phase ".split-entries",                   \
              phase ".split-global"},                                                               \
     }
@@ -30,7 +31,11 @@ bool joins_larger(const rg_gpu *gpu, const Args &args, int bin, uint32_t rows, i
     bool keys_fit = uint32_t(args.geometry.cols) <= UINT32_MAX / sort_products(GROUP_SIZES - 1);
     if (family != family_of(larger) || family == SPLIT || (family == SORT && !keys_fit))
         return false;
-    int64_t lanes = family == MERGE ? 1 : family >= RANK ? block_threads(size_of(larger)) : WARP;
+    int64_t lanes = family == MERGE                          ? 1
+                    : family >= RANK && family != MASK_GROUP ? block_threads(size_of(larger))
+                                                             : WARP;
+    /* The largest blocks fill a multiprocessor, however little they have to do. */
+    lanes *= lanes >= block_threads(PIECE_BLOCK) ? 2 : 1;
     return rows * lanes <= int64_t(few_warps) * WARP * gpu->multiprocessors;
 }
 
@@ -40,7 +45,8 @@ int list_launches(rg_gpu *gpu, const Args &args, const Bins &bins, Phase phase, 
                   Launch *launches) {
     int count = 0;
     for (int bin = BINS - 1; bin >= bin_of(least); bin--) {
-        if (bins.rows[bin] == 0 || (phase == COUNTING && family_of(bin) == RANGES))
+        if (bins.rows[bin] == 0 || (phase == COUNTING && family_of(bin) == RANGES) ||
+            (phase == FILLING && args.fills_ahead && follows_mask(family_of(bin))))
             continue;
         if (count > 0 && joins_larger(gpu, args, bin, bins.rows[bin], launches[count - 1].bin))
             launches[count - 1].rows = bins.rows_of(args, bin, launches[count - 1].bin);
@@ -70,7 +76,7 @@ RowList Bins::rows_of(const Args &args, int first, int last) const {
 }
 
 rg_status run_bins(rg_gpu *gpu, const Args &args, const Bins &bins, Phase phase, Family least,
-                   BinLauncher launcher) {
+                   BinLauncher launcher, BinLauncher ahead) {
     const char *doing = "ordering streams";
     Launch launches[BINS];
     int count = list_launches(gpu, args, bins, phase, least, launches);
@@ -87,7 +93,9 @@ rg_status run_bins(rg_gpu *gpu, const Args &args, const Bins &bins, Phase phase,
             status = rg_cuda(cudaStreamWaitEvent(stream, gpu->fork, 0), doing);
         }
         if (status == RG_OK)
-            status = launcher(args, launches[i].bin, launches[i].rows, stream);
+            status = (args.fills_ahead && follows_mask(family_of(launches[i].bin))
+                          ? ahead
+                          : launcher)(args, launches[i].bin, launches[i].rows, stream);
     }
     /* Joined after a failure too: the caller is about to release what the kernels use. */
     for (int i = 0; i < forked; i++) {

@@ -20,7 +20,7 @@ struct Bins {
 
 /* Launches the bins that have rows, from family `least` up. Later work waits for them. */
 rg_status run_bins(rg_gpu *gpu, const Args &args, const Bins &bins, Phase phase, Family least,
-                   BinLauncher launcher);
+                   BinLauncher launcher, BinLauncher ahead = nullptr);
 
 } // namespace rg
 

@@ -82,8 +82,9 @@ struct PLUS {
             accumulate(&target->real, term.real);
             accumulate(&target->imaginary, term.imaginary);
         } else if constexpr (std::is_same_v<T, float>) {
-            /* In global memory atomicAdd flushes subnormals to 0. */
-            if (__isShared(target))
+            /* In global memory atomicAdd flushes subnormals to 0. Beside a term this large, one
+             * would be rounded away, and none can result. */
+            if (__isShared(target) || fabsf(term) >= 0x1p-100F)
                 atomicAdd(target, term);
             else
                 accumulate_by_swapping<PLUS>(target, term);

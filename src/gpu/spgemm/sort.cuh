@@ -49,7 +49,8 @@ __global__ void __launch_bounds__(GROUP_THREADS, blocks_for_registers<S>(GROUP_T
     MaskRow mask(args, owned.row);
     int warp_products = Lanes::largest_in_warp(products);
     auto entries = output.entries(args);
-    for (int first = 0, written = 0; first < warp_products; first += State::LANES) {
+    int written = 0;
+    for (int first = 0; first < warp_products; first += State::LANES) {
         int at = first + Lanes::lane();
         uint32_t key = state.keys[at];
         uint32_t column = key / PRODUCTS;
@@ -65,6 +66,7 @@ __global__ void __launch_bounds__(GROUP_THREADS, blocks_for_registers<S>(GROUP_T
         }
         written += __popc(runs);
     }
+    output.length = written; /* an uncounted row's was a bound */
     output.finish(args);
 }
 

@@ -1,33 +1,37 @@
 /* The GPU's local multiply: measure the rows, count them, then fill them, each by bins.
  *
- * The host usually waits twice: for the counting bins, and in the caller's scan for the size of C.
- * The filling bins are found beside that scan, so they cost no wait of their own. */
+ * The host usually waits twice: for the counting bins, and for the filling bins with the size of C.
+ */
 #include "core/memory.h"
 #include "core/sieve.h"
+#include "gpu/spgemm/ordered.cuh"
 #include "gpu/spgemm/schedule.cuh"
 
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 using namespace rg;
 
 struct rg_analysis {
-    char *by_row; /* one allocation for the tallies and the arrays with an element a row */
+    char *by_row; /* one allocation for the arrays with an element for each row or share */
     int32_t *list;
     Args args;
     Renumbering renumbering;
+    Ahead ahead;
     Bins fill_bins;
-    int64_t entries_left_out;
+    bool rebinned;
+    rg_totals totals;
+    int64_t group_products, ordered_products;
 };
 
 namespace {
 
 constexpr int64_t BYTES_A_ROW = sizeof(Span) + sizeof(uint32_t) + sizeof(int32_t) + sizeof(uint8_t);
 static_assert(BYTES_A_ROW == RG_KERNEL_BYTES_A_ROW, "estimates rest on it");
-constexpr int64_t TALLY_BYTES = 2 * sizeof(Tally);
-static_assert(sizeof(Tally) % alignof(Span) == 0);
+constexpr int64_t SHARE_BYTES = MOST_SHARES * sizeof(int64_t);
 
 Geometry geometry_of(const rg_gpu *gpu, rg_type type, int64_t cols) {
     Geometry geometry = {};
@@ -54,18 +58,12 @@ void set_operands(Args &args, const rg_spgemm *spgemm, const Renumbering &renumb
     args.complement = spgemm->complement;
 }
 
-/* Later work on the main stream then follows the analysis's own. */
-rg_status join_rebinning(rg_gpu *gpu) {
-    gpu->awaiting_tally = nullptr;
-    return rg_cuda(cudaStreamWaitEvent(gpu->stream, gpu->tally_posted, 0), "ordering streams");
-}
-
 void forget(rg_backend *backend, rg_analysis *analysis) {
     if (!analysis)
         return;
     rg_gpu *gpu = rg_gpu_of(backend);
     if (gpu->awaiting_tally == analysis)
-        (void)join_rebinning(gpu);
+        gpu->awaiting_tally = nullptr;
     const Args &args = analysis->args;
     void *allocations[] = {args.saved_at,
                            args.order,
@@ -73,6 +71,8 @@ void forget(rg_backend *backend, rg_analysis *analysis) {
                            args.pieces[0],
                            args.stencils.table,
                            args.bits.cells,
+                           args.places.starts,
+                           analysis->ahead.values,
                            analysis->renumbering.originals,
                            analysis->by_row};
     for (void *memory : allocations)
@@ -82,30 +82,29 @@ void forget(rg_backend *backend, rg_analysis *analysis) {
 
 rg_status allocate_by_row(rg_gpu *gpu, rg_analysis *analysis) {
     Args &args = analysis->args;
-    RG_TRY(rg_alloc(&gpu->backend, TALLY_BYTES + args.rows * BYTES_A_ROW, 1, &analysis->by_row,
+    RG_TRY(rg_alloc(&gpu->backend, SHARE_BYTES + args.rows * BYTES_A_ROW, 1, &analysis->by_row,
                     "the rows' statistics"));
-    args.tally = reinterpret_cast<Tally *>(analysis->by_row);
-    args.spans = reinterpret_cast<Span *>(args.tally + 2);
+    args.share_entries = reinterpret_cast<int64_t *>(analysis->by_row);
+    args.spans = reinterpret_cast<Span *>(args.share_entries + MOST_SHARES);
     args.products = reinterpret_cast<uint32_t *>(args.spans + args.rows);
     analysis->list = reinterpret_cast<int32_t *>(args.products + args.rows);
     args.bins = reinterpret_cast<uint8_t *>(analysis->list + args.rows);
-    return gpu->backend.memory->zero(&gpu->backend, args.tally, TALLY_BYTES);
+    return take_tally(gpu, args);
 }
 
-/* Empties the mailbox if it holds some analysis's filling bins. */
-rg_status collect_fill_bins(rg_gpu *gpu) {
-    rg_analysis *analysis = gpu->awaiting_tally;
+/* Empties the mailbox if it holds some analysis's totals and filling bins. */
+rg_status collect_totals(rg_gpu *gpu) {
+    rg_analysis *analysis = std::exchange(gpu->awaiting_tally, nullptr);
     if (!analysis)
         return RG_OK;
     Tally tally;
-    RG_TRY(join_rebinning(gpu));
     RG_TRY(await_tally(gpu, tally));
-    if (analysis->args.selection.k == 0) {
-        rg_release(&gpu->backend, analysis->args.whole_lengths);
-        analysis->args.whole_lengths = nullptr;
-    }
-    memcpy(analysis->fill_bins.rows, tally.rows, sizeof tally.rows);
-    analysis->entries_left_out = int64_t(tally.entries_left_out);
+    if (analysis->rebinned)
+        memcpy(analysis->fill_bins.rows, tally.rows, sizeof tally.rows);
+    analysis->totals.entries = int64_t(tally.entries);
+    analysis->totals.left_out = int64_t(tally.entries_left_out);
+    analysis->group_products = int64_t(tally.group_products);
+    analysis->ordered_products = int64_t(tally.ordered_products);
     rg_note_kernel(&gpu->backend, "fill.largest", tally.rows_selected);
     rg_note_kernel(&gpu->backend, "count.tree.windows", tally.rows_counted_in_windows);
     rg_note_kernel(&gpu->backend, "fill.bitmap.windows", tally.rows_filled_in_windows);
@@ -139,17 +138,18 @@ rg_status make_pieces(rg_gpu *gpu, Args &args, const Bins &bins, const Tally &ta
 
 /* Gives threads less work in a small multiply, so that its longest rows end sooner. */
 int products_a_thread(const rg_gpu *gpu, const Args &args, double products) {
-    constexpr int waves = 4, least = 48, most = 256;
+    constexpr int waves = 4, least = 32, most = 256;
     double even_share = products / (double(gpu->multiprocessors) * MAX_BLOCK_THREADS * waves);
     /* A term that a mask rejects costs little. */
     if (args.geometry.within_mask)
-        return int(std::clamp<double>(3 * even_share, least, 2 * most));
+        return int(std::clamp<double>(1.5 * even_share, least, 2 * most));
     return int(std::clamp<double>(even_share, least, most));
 }
 
 /* Saved bitmaps take no more than C is sure to, plus a fixed allowance. */
-rg_status allocate_saved(rg_gpu *gpu, Args &args, const Tally &tally, int64_t spare_bytes) {
-    constexpr int64_t allowance_bytes = 160 << 20;
+rg_status allocate_saved(rg_gpu *gpu, Args &args, const Tally &tally, int64_t spare_bytes,
+                         int64_t taken_bytes) {
+    int64_t allowance_bytes = (160 << 20) - taken_bytes;
     int64_t least_c_bytes = args.mask_offsets || args.selection.k > 0
                                 ? 0
                                 : int64_t(tally.least_entries) * (4 + args.geometry.value_bytes);
@@ -167,11 +167,13 @@ rg_status allocate_saved(rg_gpu *gpu, Args &args, const Tally &tally, int64_t sp
     return RG_OK;
 }
 
-/* A value that a test of the pruning removes ranks last. Integers have no key to spare for that. */
+/* A value that a test of the pruning removes ranks last. Integers have no key to spare for that.
+ * Within a mask nothing is selected, as the mask bounds the rows already. */
 Selection selection_for(const rg_spgemm *spgemm) {
     const rg_pruning *pruning = spgemm->pruning;
     if (!pruning || pruning->top_k == 0 || pruning->part != RG_PART_ALL ||
         pruning->top_k > MOST_SELECTED - pruning->no_diagonal || spgemm->type == RG_BOOL ||
+        (spgemm->mask.offsets && !spgemm->complement) ||
         (rg_type_is_integer(spgemm->type) && rg_pruning_shortlist(pruning) == 0))
         return {};
     rg_sieve sieve = rg_sieve_for(RG_F64, pruning);
@@ -188,12 +190,14 @@ void describe(const rg_gpu *gpu, const rg_spgemm *spgemm, double guessed_product
     args.geometry.in_order = spgemm->reproducible;
     args.geometry.within_mask = spgemm->mask.offsets && !spgemm->complement;
     /* Popular rows of B tend to be long, so the guess tends to be low. */
-    args.geometry.products_a_thread = products_a_thread(gpu, args, 4 * guessed_products);
+    args.geometry.products_a_thread = products_a_thread(gpu, args, 8 * guessed_products);
     args.geometry.fair_work = uint32_t(std::clamp<double>(
         guessed_products / gpu->multiprocessors,
         4 * block_threads(PIECE_BLOCK) * args.geometry.products_a_thread, UINT32_MAX));
     int64_t global_bytes =
         min(max(most_global_bytes, int64_t(guessed_products) * 2), spgemm->spare_bytes / 4);
+    if (spgemm->reproducible && spgemm->spare_bytes < LEAST_SPARE_TO_ORDER)
+        global_bytes = 0;
     args.geometry.global_words =
         uint32_t(min(global_bytes / int64_t(sizeof(uint2)), int64_t(INT32_MAX)));
 }
@@ -205,25 +209,30 @@ rg_status measure(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis *analysis, b
     if (samples)
         RG_TRY(sample_for_stencils(gpu, args));
     RG_TRY(measure_rows(gpu, args, spgemm->a.nnz, samples));
-    RG_TRY(fetch_tally(gpu, args, analysis->list, tally));
+    RG_TRY(post_tally(gpu, args, analysis->list, false));
+    RG_TRY(await_tally(gpu, tally));
     if (tally.b_is_uneven)
         args.b_length = 0;
     if (tally.rows_deferred == 0)
         return RG_OK;
     rg_note_kernel(&gpu->backend, "measure.shared", tally.rows_deferred);
     RG_TRY(measure_deferred_rows(gpu, args, spgemm->a.nnz));
-    return fetch_tally(gpu, args, analysis->list, tally);
+    RG_TRY(post_tally(gpu, args, analysis->list, false));
+    return await_tally(gpu, tally);
 }
 
 rg_status measure_again(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis *analysis, Tally &tally) {
-    RG_TRY(gpu->backend.memory->zero(&gpu->backend, analysis->args.tally, sizeof(Tally)));
+    RG_TRY(take_tally(gpu, analysis->args));
     return measure(gpu, spgemm, analysis, false, tally);
 }
 
 /* Leaves the tally of all the rows, with or without a stencil. */
 rg_status measure_around_stencils(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis *analysis,
                                   Tally &tally) {
-    RG_TRY(find_stencils(gpu, spgemm, analysis->args, tally));
+    RG_TRY(find_stencils(gpu, spgemm, analysis->args));
+    RG_TRY(post_tally(gpu, analysis->args, nullptr, analysis->totals.scanned));
+    RG_TRY(await_tally(gpu, tally));
+    analysis->args.stencils.longest = int(tally.longest_stencil);
     if (tally.rows[bin_of(STENCIL)] == uint32_t(analysis->args.rows))
         return RG_OK;
     unsigned long long products = tally.products;
@@ -244,51 +253,71 @@ rg_status renumber_if_it_pays(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis 
     return measure_again(gpu, spgemm, analysis, tally);
 }
 
+rg_status find_order(rg_gpu *gpu, Args &args) {
+    RG_TRY(rg_alloc(&gpu->backend, args.rows, sizeof *args.order, &args.order, "the rows' order"));
+    rg_note_kernel(&gpu->backend, "order", args.rows);
+    return order_rows(gpu, args, args.order);
+}
+
 /* Lists the rows again, in a better order. */
 rg_status reorder(rg_gpu *gpu, rg_analysis *analysis) {
     Args &args = analysis->args;
-    RG_TRY(rg_alloc(&gpu->backend, args.rows, sizeof *args.order, &args.order, "the rows' order"));
-    RG_TRY(order_rows(gpu, args, args.order));
-    rg_note_kernel(&gpu->backend, "order", args.rows);
+    RG_TRY(find_order(gpu, args));
     RG_TRY(gpu->backend.memory->zero(&gpu->backend, args.tally->listed, sizeof args.tally->listed));
-    return list_rows(args, analysis->list, {}, gpu->stream);
+    return list_rows(gpu, args, analysis->list);
 }
 
-/* On a stream of its own, since the caller's scan need not wait for it. */
-rg_status rebin(rg_gpu *gpu, rg_analysis *analysis) {
-    const char *doing = "ordering streams";
-    cudaStream_t stream = gpu->bin_streams[0];
-    RG_TRY(rg_cuda(cudaEventRecord(gpu->fork, gpu->stream), doing));
-    RG_TRY(rg_cuda(cudaStreamWaitEvent(stream, gpu->fork, 0), doing));
+BinLauncher filler_for(const rg_spgemm *spgemm) {
+#define RG_FILLER(identifier, ...) filler_for_##identifier,
+    static BinLauncher (*const for_type[])(rg_semiring) = {RG_TYPES(RG_FILLER)};
+#undef RG_FILLER
+    return for_type[spgemm->type](spgemm->semiring);
+}
+
+/* collect_totals awaits them. */
+rg_status post_totals(rg_gpu *gpu, rg_analysis *analysis) {
+    const Args &args = analysis->args;
+    if (!args.lengths && !analysis->rebinned)
+        return RG_OK;
+    RG_TRY(total_lengths(gpu, args, analysis->rebinned));
     gpu->awaiting_tally = analysis;
-    RG_TRY(choose_fill_bins(gpu, analysis->args, stream));
-    return post_tally(gpu, analysis->args, analysis->list, stream);
+    return post_tally(gpu, args, analysis->rebinned ? analysis->list : nullptr,
+                      analysis->totals.scanned);
 }
 
 /* If args.lengths is NULL, C's offsets are known already, so only the pieces of split rows are
  * counted, unless top-k may have cut rows. */
-rg_status count_bins(rg_gpu *gpu, rg_analysis *analysis, const Tally &tally, int64_t spare_bytes) {
+rg_status count_bins(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis *analysis,
+                     const Tally &tally, bool will_fill) {
     Args &args = analysis->args;
     Bins &bins = analysis->fill_bins;
     memcpy(bins.pieces, tally.pieces, sizeof tally.pieces);
     memcpy(bins.rows, tally.rows, sizeof tally.rows);
     bins.list = analysis->list;
-    args.tally++;
-    bool counts_all = args.lengths || args.selection.k > 0;
-    /* Copied and merged rows stay in their bins unless top-k cuts them. */
-    bool rebins =
-        bins.rows_of(args, bin_of(args.selection.k > 0 ? COPY : HASH), BINS - 1).count > 0;
-    if (counts_all && rebins)
+    auto has_rows = [&](Family first, Family last) {
+        return bins.rows_of(args, bin_of(first), bin_of(last, SIZES - 1)).count > 0;
+    };
+    bool selects = args.selection.k > 0, counts_all = args.lengths || selects;
+    analysis->totals.within_top_k &= !has_rows(SPLIT, SPLIT);
+    /* Merged rows stay in their bins unless top-k cuts them. */
+    analysis->rebinned = has_rows(UNCOUNTED, UNCOUNTED) ||
+                         has_rows(selects ? MERGE : HASH, RANGES) || has_rows(SPLIT, SPLIT);
+    if (selects && analysis->rebinned)
         RG_TRY(rg_alloc(&gpu->backend, args.rows, sizeof *args.whole_lengths, &args.whole_lengths,
                         "the rows' lengths"));
     RG_TRY(make_pieces(gpu, args, bins, tally));
-    if (counts_all)
-        RG_TRY(allocate_saved(gpu, args, tally, spare_bytes));
-    RG_TRY(run_bins(gpu, args, bins, COUNTING, counts_all ? MERGE : SPLIT, count_rows));
-    if (!rebins)
-        return RG_OK;
+    Ahead &ahead = analysis->ahead;
+    if (will_fill && args.lengths && has_rows(DOT, MASK_BLOCK))
+        RG_TRY(allocate_ahead(gpu, spgemm, tally, ahead));
+    args.fills_ahead = ahead.values != nullptr;
+    args.c_columns = ahead.columns;
+    args.c_values = ahead.values;
+    if (counts_all && will_fill)
+        RG_TRY(allocate_saved(gpu, args, tally, spgemm->spare_bytes / 4, ahead.bytes));
+    RG_TRY(run_bins(gpu, args, bins, COUNTING, counts_all ? MERGE : SPLIT, count_rows,
+                    filler_for(spgemm)));
     args.geometry.products_a_thread = products_a_thread(gpu, args, double(tally.products));
-    return rebin(gpu, analysis);
+    return post_totals(gpu, analysis);
 }
 
 rg_status analyse(rg_gpu *gpu, const rg_spgemm *spgemm, bool will_fill, rg_analysis *analysis,
@@ -298,23 +327,35 @@ rg_status analyse(rg_gpu *gpu, const rg_spgemm *spgemm, bool will_fill, rg_analy
     double mean_b_row = double(spgemm->b.nnz) / double(std::max<int64_t>(spgemm->b.rows, 1));
     double guessed_products = mean_b_row * double(spgemm->a.nnz);
     describe(gpu, spgemm, guessed_products, args);
-    RG_TRY(collect_fill_bins(gpu));
+    analysis->totals.within_top_k = args.selection.k > 0 && !spgemm->pruning->no_diagonal;
+    RG_TRY(collect_totals(gpu));
     RG_TRY(allocate_by_row(gpu, analysis));
     RG_TRY(guess_even_rows(gpu, spgemm, args));
-    RG_TRY(measure(gpu, spgemm, analysis, is_worth_sampling(gpu, spgemm, guessed_products), tally));
+    bool samples = is_worth_sampling(gpu, spgemm, guessed_products);
+    if (!samples && is_worth_ordering_first(gpu, spgemm))
+        RG_TRY(find_order(gpu, args));
+    RG_TRY(measure(gpu, spgemm, analysis, samples, tally));
     bool has_stencils = tally.rows_repeat;
     if (has_stencils)
         RG_TRY(measure_around_stencils(gpu, spgemm, analysis, tally));
     else
         RG_TRY(renumber_if_it_pays(gpu, spgemm, analysis, tally));
     *products = int64_t(tally.products);
-    if (!has_stencils && suits_dense(gpu, spgemm, args, tally)) {
-        analysis->fill_bins.rows[bin_of(DENSE)] = args.rows;
-        return count_dense(gpu, spgemm, args);
+    if (tally.rows[bin_of(STENCIL)] == uint32_t(args.rows)) {
+        analysis->fill_bins.rows[bin_of(STENCIL)] = args.rows;
+        analysis->totals.entries = int64_t(tally.entries);
+        return RG_OK;
     }
-    if (!has_stencils && is_worth_ordering(gpu, spgemm, double(tally.products)))
+    bool dense = !has_stencils && suits_dense(gpu, spgemm, args, tally);
+    if (!has_stencils && !dense && !args.order &&
+        is_worth_ordering(gpu, spgemm, double(tally.products)))
         RG_TRY(reorder(gpu, analysis));
-    return count_bins(gpu, analysis, tally, will_fill ? spgemm->spare_bytes / 4 : 0);
+    RG_TRY(take_tally(gpu, args));
+    if (!dense)
+        return count_bins(gpu, spgemm, analysis, tally, will_fill);
+    analysis->fill_bins.rows[bin_of(DENSE)] = args.rows;
+    RG_TRY(count_dense(gpu, spgemm, args));
+    return post_totals(gpu, analysis);
 }
 
 rg_status count(rg_backend *backend, const rg_spgemm *spgemm, int64_t *lengths, int64_t *products,
@@ -326,6 +367,7 @@ rg_status count(rg_backend *backend, const rg_spgemm *spgemm, int64_t *lengths, 
         *result = nullptr;
     RG_TRY(rg_host_alloc_zeroed(1, sizeof *analysis, &analysis, "the rows' analysis"));
     analysis->args.lengths = lengths;
+    analysis->totals.scanned = result && !spgemm->row_class && spgemm->a.rows > 0;
     if (spgemm->a.rows > 0)
         status = analyse(rg_gpu_of(backend), spgemm, result != nullptr, analysis, products);
     if (status == RG_OK && result)
@@ -335,21 +377,41 @@ rg_status count(rg_backend *backend, const rg_spgemm *spgemm, int64_t *lengths, 
     return status;
 }
 
-rg_status fill_analysed(rg_gpu *gpu, const rg_spgemm *spgemm, const rg_analysis *analysis,
+rg_status fill_bins(rg_gpu *gpu, const rg_spgemm *spgemm, const rg_analysis *analysis, Args &args,
+                    int64_t entries) {
+    const Bins &bins = analysis->fill_bins;
+    if (bins.rows[bin_of(DENSE)] > 0 &&
+        suits_tensor_cores(gpu, spgemm, args, entries * rg_entry_bytes(spgemm->type)))
+        return fill_by_tensor_cores(gpu, spgemm, args, filler_for(spgemm));
+    Ordering ordering(gpu);
+    if (analysis->ordered_products > 0 && spgemm->type != RG_BOOL) {
+        RG_TRY(ordering.prepare(args, bins.pieces[SPLIT_GLOBAL], analysis->ordered_products,
+                                entries, spgemm->spare_bytes));
+        args.ordering = &ordering;
+    }
+    RG_TRY(run_bins(gpu, args, bins, FILLING, DENSE, filler_for(spgemm)));
+    return args.fills_ahead ? copy_filled_ahead(gpu, args, analysis->ahead) : RG_OK;
+}
+
+rg_status fill_analysed(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis *analysis,
                         bool columns_known, const rg_csr *c) {
-#define RG_FILLER(identifier, ...) filler_for_##identifier,
-    static BinLauncher (*const filler_for[])(rg_semiring) = {RG_TYPES(RG_FILLER)};
-#undef RG_FILLER
-    RG_TRY(collect_fill_bins(gpu));
+    RG_TRY(collect_totals(gpu));
     const Renumbering &renumbering = analysis->renumbering;
     Args args = analysis->args;
     set_operands(args, spgemm, renumbering);
+    args.lengths = nullptr;
     args.c_offsets = c->offsets;
     args.c_columns = c->columns;
     args.c_values = c->values;
     args.columns_known = columns_known && !renumbering.originals;
-    RG_TRY(run_bins(gpu, args, analysis->fill_bins, FILLING, DENSE,
-                    filler_for[spgemm->type](spgemm->semiring)));
+    if (args.columns_known && !args.places.starts) {
+        RowList rows = analysis->fill_bins.rows_of(args, bin_of(SORT), bin_of(HASH, SIZES - 1));
+        rg_status status = find_places(gpu, spgemm, analysis->group_products,
+                                       c->nnz * rg_entry_bytes(spgemm->type), rows, args);
+        analysis->args.places = args.places;
+        RG_TRY(status);
+    }
+    RG_TRY(fill_bins(gpu, spgemm, analysis, args, c->nnz));
     if (renumbering.originals)
         RG_TRY(restore_columns(gpu, args, c->nnz, renumbering));
     return spgemm->reproducible ? unify_nans(gpu, args, c->nnz, spgemm->type) : RG_OK;
@@ -367,15 +429,15 @@ rg_status fill(rg_backend *backend, const rg_spgemm *spgemm, rg_analysis *analys
     RG_TRY(rg_host_alloc_zeroed(1, sizeof *analysis, &analysis, "the rows' analysis"));
     analysis->args.c_offsets = c->offsets;
     rg_status status = analyse(gpu, spgemm, true, analysis, &products);
-    if (status == RG_OK)
-        status = fill_analysed(gpu, spgemm, analysis, columns_known, c);
+    if (status == RG_OK) /* what a refill would keep is not worth finding for one fill */
+        status = fill_analysed(gpu, spgemm, analysis, false, c);
     forget(backend, analysis);
     return status;
 }
 
-rg_status entries_left_out(rg_backend *backend, const rg_analysis *analysis, int64_t *entries) {
-    RG_TRY(collect_fill_bins(rg_gpu_of(backend)));
-    *entries = analysis->entries_left_out;
+rg_status totals(rg_backend *backend, const rg_analysis *analysis, rg_totals *found) {
+    RG_TRY(collect_totals(rg_gpu_of(backend)));
+    *found = analysis->totals;
     return RG_OK;
 }
 
@@ -383,7 +445,7 @@ int64_t workspace_bytes(const rg_backend *backend, rg_type type, int64_t rows, i
     constexpr int64_t rounding_bytes = 4096;
     Geometry geometry = geometry_of(reinterpret_cast<const rg_gpu *>(backend), type, 0);
     int64_t bytes_a_row = BYTES_A_ROW + sizeof(int32_t); /* with whole_lengths */
-    return TALLY_BYTES + rows * bytes_a_row +
+    return SHARE_BYTES + rows * bytes_a_row +
            products / least_products_a_piece(geometry) * int64_t(sizeof(Piece)) +
            products / PRODUCTS_A_UNITED_WORD * int64_t(sizeof(uint32_t)) + rounding_bytes;
 }
@@ -391,6 +453,5 @@ int64_t workspace_bytes(const rg_backend *backend, rg_type type, int64_t rows, i
 } // namespace
 
 const rg_kernel_ops rg_gpu_kernel_ops = {
-    nullptr,          workspace_bytes, count, fill, forget,  rg_gpu_prune,
-    entries_left_out, false,           {},    0,    nullptr,
+    nullptr, workspace_bytes, count, fill, forget, rg_gpu_prune, totals, false, {}, 0, nullptr,
 };

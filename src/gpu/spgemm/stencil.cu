@@ -7,6 +7,7 @@
 
 #include "gpu/rows.cuh"
 #include "gpu/spgemm/launches.cuh"
+#include "gpu/spgemm/shares.cuh"
 
 namespace rg {
 namespace {
@@ -160,8 +161,9 @@ __device__ uint32_t hash_row(const Row &row, const FirstItems<LANES> &first) {
 }
 
 template <class Row, int LANES>
-__global__ void __launch_bounds__(THREADS) match_rows(const Args args, typename Row::Source source,
-                                                      int64_t rows, Models *models, Span *matches) {
+__global__ void __launch_bounds__(THREADS, MOST_RESIDENT_THREADS * 3 / 4 / THREADS)
+    match_rows(const Args args, typename Row::Source source, int64_t rows, Models *models,
+               Span *matches) {
     int64_t row = thread_index() / LANES;
     Row own(args, source, int32_t(row), row < rows);
     FirstItems<LANES> first(own);
@@ -294,7 +296,8 @@ class StencilMaker {
         for (int own = threadIdx.x; own < MOST_STENCIL_SUMS; own += THREADS) {
             int32_t column = own < count ? found[own] : INT32_MAX;
             int before = 0;
-            for (int other = 0; column != INT32_MAX && other < count; other++)
+#pragma unroll 16
+            for (int other = 0, others = column == INT32_MAX ? 0 : count; other < others; other++)
                 before += found[other] < column;
             if (column != INT32_MAX)
                 sorted[before] = column;
@@ -341,35 +344,43 @@ __global__ void __launch_bounds__(THREADS)
     }
 }
 
-__global__ void __launch_bounds__(THREADS) count_by_stencil(const Args args) {
-    __shared__ unsigned long long totals[THREADS / WARP][2];
-    unsigned long long products = 0;
-    uint32_t rows = 0;
-#pragma unroll 4
-    for (int64_t row = thread_index(); row < args.rows; row += int64_t(gridDim.x) * THREADS) {
-        int slot = args.spans[row].high;
-        Stencil stencil = slot == NO_MODEL ? Stencil{0, 0, -1, 0} : args.stencils.table[slot];
-        args.bins[row] = uint8_t(bin_of(stencil.length < 0 ? NONE : STENCIL));
-        if (stencil.length >= 0 && args.lengths)
-            args.lengths[row] = kept_of(args, stencil.length);
-        products += stencil.products;
-        rows += stencil.length >= 0;
-    }
-    products = Warp::sum(products);
-    rows = Warp::sum(rows);
-    if (Warp::lane() == 0) {
-        totals[threadIdx.x / WARP][0] = products;
-        totals[threadIdx.x / WARP][1] = rows;
-    }
+__global__ void __launch_bounds__(SHARE_THREADS) count_by_stencil(const Args args) {
+    __shared__ unsigned long long products_of_block, rows_of_block;
+    unsigned long long products = 0, rows = 0;
+    int64_t entries = 0;
+    if (threadIdx.x == 0)
+        products_of_block = rows_of_block = 0;
     __syncthreads();
-    if (threadIdx.x > 0)
-        return;
-    for (int warp = 1; warp < THREADS / WARP; warp++) {
-        products += totals[warp][0];
-        rows += uint32_t(totals[warp][1]);
+    Share share(args);
+    for (int64_t first = share.begin + threadIdx.x; first < share.end; first += ROWS_A_ROUND) {
+        Stencil stencils[ROWS_A_THREAD];
+#pragma unroll
+        for (int turn = 0; turn < ROWS_A_THREAD; turn++) {
+            int64_t row = first + turn * SHARE_THREADS;
+            int slot = row < share.end ? args.spans[row].high : NO_MODEL;
+            stencils[turn] = slot == NO_MODEL ? Stencil{0, 0, -1, 0} : args.stencils.table[slot];
+        }
+#pragma unroll
+        for (int turn = 0; turn < ROWS_A_THREAD; turn++) {
+            int64_t row = first + turn * SHARE_THREADS;
+            int length = stencils[turn].length;
+            if (row < share.end)
+                args.bins[row] = uint8_t(bin_of(length < 0 ? NONE : STENCIL));
+            if (length >= 0 && args.lengths)
+                args.lengths[row] = kept_of(args, length);
+            products += stencils[turn].products;
+            entries += kept_of(args, max(length, 0));
+            rows += length >= 0;
+        }
     }
-    atomicAdd(&args.tally->products, products);
-    atomicAdd(&args.tally->rows[bin_of(STENCIL)], rows);
+    add_from_warp(&products_of_block, products);
+    add_from_warp(&rows_of_block, rows);
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        atomicAdd(&args.tally->products, products_of_block);
+        atomicAdd(&args.tally->rows[bin_of(STENCIL)], uint32_t(rows_of_block));
+    }
+    total_share(args, entries);
 }
 
 /* Hashes the start of a row, and guesses its work. The hash is 0 if it can have no stencil. */
@@ -456,7 +467,7 @@ rg_status sample_for_stencils(const rg_gpu *gpu, const Args &args) {
     return launch(sample_rows, {1, THREADS}, gpu->stream, args);
 }
 
-rg_status find_stencils(rg_gpu *gpu, const rg_spgemm *spgemm, Args &args, Tally &tally) {
+rg_status find_stencils(rg_gpu *gpu, const rg_spgemm *spgemm, Args &args) {
     const char *what = "the rows' stencils";
     rg_backend *backend = &gpu->backend;
     Stencils &stencils = args.stencils;
@@ -464,11 +475,13 @@ rg_status find_stencils(rg_gpu *gpu, const rg_spgemm *spgemm, Args &args, Tally 
     RG_TRY(scratch.allocate(scratch_bytes(spgemm), what));
     auto *models = reinterpret_cast<Models *>(scratch.data);
     auto *of_b = reinterpret_cast<Span *>(models + 3);
-    Span *of_mask = args.mask_offsets ? of_b + spgemm->b.rows : nullptr;
+    bool b_is_mask = args.mask_offsets == spgemm->b.offsets &&
+                     args.mask_columns == spgemm->b.columns && args.rows <= spgemm->b.rows;
+    Span *of_mask = b_is_mask ? of_b : args.mask_offsets ? of_b + spgemm->b.rows : nullptr;
     Matches matches = {of_b - args.b_first_row, of_mask};
     RG_TRY(backend->memory->zero(backend, models, 3 * sizeof(Models)));
     RG_TRY(match_shapes(gpu, args, spgemm->b, models + 1, of_b));
-    if (of_mask)
+    if (of_mask && !b_is_mask)
         RG_TRY(match_shapes(gpu, args, spgemm->mask, models + 2, of_mask));
     RG_TRY(match<StencilOfRow>(gpu, args, spgemm->a, matches, models, args.spans));
 
@@ -477,11 +490,7 @@ rg_status find_stencils(rg_gpu *gpu, const rg_spgemm *spgemm, Args &args, Tally 
     stencils.lanes = lanes_for(spgemm->b);
     RG_TRY(launch(make_stencils, {4 * gpu->multiprocessors, THREADS}, gpu->stream, args, matches,
                   models));
-    RG_TRY(launch(count_by_stencil, striding_grid(gpu, args.rows / 4 + 1, THREADS), gpu->stream,
-                  args));
-    RG_TRY(fetch_tally(gpu, args, nullptr, tally));
-    stencils.longest = int(tally.longest_stencil);
-    return RG_OK;
+    return launch(count_by_stencil, grid_over_shares(args), gpu->stream, args);
 }
 
 } // namespace rg

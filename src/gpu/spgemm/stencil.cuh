@@ -176,9 +176,9 @@ __device__ void copy_entries(Entries<Value> from, int count, Entries<Value> to, 
 #pragma unroll 1
     for (int at = lane; at < count; at += lanes) {
         if (with_columns)
-            to.columns[at] = from.columns[at];
+            stream_out(to.columns + at, from.columns[at]);
         if constexpr (Entries<Value>::VALUE_BYTES > 0)
-            to.values[at] = from.values[at];
+            stream_out(to.values + at, from.values[at]);
     }
 }
 
@@ -202,7 +202,7 @@ __global__ void __launch_bounds__(STENCIL_THREADS, blocks_for_registers<S>(STENC
     int32_t *columns_to = space.holds_columns ? of_warp.columns + before : args.c_columns + own.to;
 #pragma unroll 1
     for (int at = args.columns_known ? length : own.lane; at < length; at += lanes)
-        columns_to[at] = own.origin + columns[at];
+        stream_out(columns_to + at, own.origin + columns[at]);
     if constexpr (S::has_values) {
 #pragma unroll 1
         for (int at = Warp::lane(); at < total; at += WARP)
