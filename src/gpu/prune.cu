@@ -141,7 +141,7 @@ __device__ void copy_listed(Span<Value> from, Span<Value> to, const Scratch *scr
         to.put(at, from.entry(scratch->list.places[at]));
 }
 
-/* A row that loses nothing. */
+/* A short row that loses nothing. */
 struct WholeRow {
     Args args;
     __device__ rows::Span operator()(int64_t i) const {

@@ -10,7 +10,7 @@ enum Family {
     NONE,
     DENSE,
     STENCIL,
-    UNCOUNTED,
+    UNCOUNTED, /* until it gets a filling bin: needs_no_count */
     COPY,
     MERGE,
     SORT,

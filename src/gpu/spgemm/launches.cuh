@@ -37,7 +37,8 @@ rg_status measure_deferred_rows(const rg_gpu *gpu, const Args &args, int64_t a_e
 bool suits_dense(const rg_gpu *gpu, const rg_spgemm *spgemm, const Args &args, const Tally &tally);
 rg_status count_dense(rg_gpu *gpu, const rg_spgemm *spgemm, Args &args);
 
-/* Fills a dense product from the sums of the tensor cores, in bands of rows. */
+/* Fills a dense product from the sums of the tensor cores, in bands of rows. `c_bytes` are sure to
+ * be taken by C, and raise the workspace that is allowed. */
 bool suits_tensor_cores(const rg_gpu *gpu, const rg_spgemm *spgemm, const Args &args,
                         int64_t c_bytes);
 rg_status fill_by_tensor_cores(rg_gpu *gpu, const rg_spgemm *spgemm, Args args, BinLauncher filler);
@@ -91,7 +92,7 @@ rg_status copy_filled_ahead(rg_gpu *gpu, const Args &args, const Ahead &ahead);
 rg_status find_places(rg_gpu *gpu, const rg_spgemm *spgemm, int64_t products, int64_t c_bytes,
                       RowList rows, Args &args);
 
-/* Each fill_*.cu compiles one type, so that they build in parallel. */
+/* Each type has a fill_*.cu of its own, so that they build in parallel. */
 #define RG_DECLARE_FILLER(identifier, ...) BinLauncher filler_for_##identifier(rg_semiring);
 RG_TYPES(RG_DECLARE_FILLER)
 #undef RG_DECLARE_FILLER

@@ -1,4 +1,5 @@
-/* A row of the mask in shared memory, as a hash table that gives each column's place in the row. */
+/* A row of the mask in shared memory: a hash table that gives each column's place in the row, and
+ * which places have been seen. */
 #ifndef RG_GPU_SPGEMM_MASK_TABLE_CUH
 #define RG_GPU_SPGEMM_MASK_TABLE_CUH
 

@@ -23,6 +23,18 @@ struct Launch {
     RowList rows;
 };
 
+/* The largest blocks count double, as they fill a multiprocessor however little they have to do. */
+int64_t lanes_a_row(int bin) {
+    Family family = family_of(bin);
+    if (family < RANK || family == MASK_GROUP)
+        return family == MERGE ? 1 : WARP;
+    return block_threads(size_of(bin)) * (size_of(bin) >= PIECE_BLOCK ? 2 : 1);
+}
+
+bool is_filled_ahead(const Args &args, int bin) {
+    return args.fills_ahead && follows_mask(family_of(bin));
+}
+
 /* A bin too small to fill the device is launched with the next larger size, which saves a launch. A
  * sort cannot, because a larger size leaves fewer bits for the column. */
 bool joins_larger(const rg_gpu *gpu, const Args &args, int bin, uint32_t rows, int larger) {
@@ -31,12 +43,7 @@ bool joins_larger(const rg_gpu *gpu, const Args &args, int bin, uint32_t rows, i
     bool keys_fit = uint32_t(args.geometry.cols) <= UINT32_MAX / sort_products(GROUP_SIZES - 1);
     if (family != family_of(larger) || family == SPLIT || (family == SORT && !keys_fit))
         return false;
-    int64_t lanes = family == MERGE                          ? 1
-                    : family >= RANK && family != MASK_GROUP ? block_threads(size_of(larger))
-                                                             : WARP;
-    /* The largest blocks fill a multiprocessor, however little they have to do. */
-    lanes *= lanes >= block_threads(PIECE_BLOCK) ? 2 : 1;
-    return rows * lanes <= int64_t(few_warps) * WARP * gpu->multiprocessors;
+    return rows * lanes_a_row(larger) <= int64_t(few_warps) * WARP * gpu->multiprocessors;
 }
 
 /* The heaviest rows come first, so that the light ones fill the gaps that they leave. Merging
@@ -45,8 +52,8 @@ int list_launches(rg_gpu *gpu, const Args &args, const Bins &bins, Phase phase, 
                   Launch *launches) {
     int count = 0;
     for (int bin = BINS - 1; bin >= bin_of(least); bin--) {
-        if (bins.rows[bin] == 0 || (phase == COUNTING && family_of(bin) == RANGES) ||
-            (phase == FILLING && args.fills_ahead && follows_mask(family_of(bin))))
+        bool idle = phase == COUNTING ? family_of(bin) == RANGES : is_filled_ahead(args, bin);
+        if (bins.rows[bin] == 0 || idle)
             continue;
         if (count > 0 && joins_larger(gpu, args, bin, bins.rows[bin], launches[count - 1].bin))
             launches[count - 1].rows = bins.rows_of(args, bin, launches[count - 1].bin);
@@ -76,7 +83,7 @@ RowList Bins::rows_of(const Args &args, int first, int last) const {
 }
 
 rg_status run_bins(rg_gpu *gpu, const Args &args, const Bins &bins, Phase phase, Family least,
-                   BinLauncher launcher, BinLauncher ahead) {
+                   BinLauncher launcher, BinLauncher filler) {
     const char *doing = "ordering streams";
     Launch launches[BINS];
     int count = list_launches(gpu, args, bins, phase, least, launches);
@@ -92,10 +99,9 @@ rg_status run_bins(rg_gpu *gpu, const Args &args, const Bins &bins, Phase phase,
             forked = lane;
             status = rg_cuda(cudaStreamWaitEvent(stream, gpu->fork, 0), doing);
         }
+        BinLauncher launch_bin = is_filled_ahead(args, launches[i].bin) ? filler : launcher;
         if (status == RG_OK)
-            status = (args.fills_ahead && follows_mask(family_of(launches[i].bin))
-                          ? ahead
-                          : launcher)(args, launches[i].bin, launches[i].rows, stream);
+            status = launch_bin(args, launches[i].bin, launches[i].rows, stream);
     }
     /* Joined after a failure too: the caller is about to release what the kernels use. */
     for (int i = 0; i < forked; i++) {

@@ -18,9 +18,10 @@ struct Bins {
     RowList rows_of(const Args &args, int first, int last) const;
 };
 
-/* Launches the bins that have rows, from family `least` up. Later work waits for them. */
+/* Launches the bins that have rows, from family `least` up. Later work waits for them. A count
+ * gives `filler` the rows that it fills ahead. */
 rg_status run_bins(rg_gpu *gpu, const Args &args, const Bins &bins, Phase phase, Family least,
-                   BinLauncher launcher, BinLauncher ahead = nullptr);
+                   BinLauncher launcher, BinLauncher filler = nullptr);
 
 } // namespace rg
 
