@@ -212,7 +212,7 @@ def test_long_rows_and_uneven_rows_pay_their_rates(tmp_path):
         return result["nnz"], result["seconds_by_part"]
 
     b = "gen:uniform,n=20000,degree=2"
-    for length, share in ((8192, 1), (1024, 1 / 4)):
+    for length, share in ((8192, 1), (1024, 1 / 16)):
         a = f"gen:uniform,n=8,cols=20000,degree={length}"
         nnz, seconds = parts(a, b, long_row_entries_per_second=1, uneven_seconds=12)
         assert seconds["compute"] == pytest.approx(share * (8 * length + nnz), rel=0.02)

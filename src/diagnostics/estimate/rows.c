@@ -18,7 +18,7 @@ static const double MOST_IN_ALL = 0x1p56;
 
 enum { CLASSES = 64, MOST_SAMPLES = 1 << 16, GENERATED_ENTRIES = 1 << 22, MOST_DRAWS = 1 << 10 };
 
-/* A shorter row of A counts as long in part. */
+/* A shorter row of A counts as long by the square of its share of this. */
 enum { LONG_ROW = 4096 };
 
 /* Generating a row takes longer than reading one. */
@@ -197,7 +197,7 @@ static rg_status follow_row(sample *s, int64_t row, double *values) {
         scale = rg_union_scale(united);
     }
     double length = (double)rg_pattern_length(&s->f->operands[0].rows, row);
-    values[RG_LONG] = fmin(length / LONG_ROW, 1) * (length + values[RG_ENTRIES]);
+    values[RG_LONG] = pow(fmin(length / LONG_ROW, 1), 2) * (length + values[RG_ENTRIES]);
     return finish_row(s, row, &s->steps[(steps - 1) % 2], &s->steps[steps % 2].columns,
                       &values[s->figures - 1], &values[RG_KEPT]);
 }
