@@ -205,10 +205,7 @@ def test_only_scattered_rows_pay_their_rates(operand, entries, scattered):
 
 def test_long_rows_and_uneven_rows_pay_their_rates(tmp_path):
     def parts(a, b, **rates):
-        machine = json.loads(H100.read_text())
-        machine["measured"] |= rates
-        (tmp_path / "m.json").write_text(json.dumps(machine))
-        result = estimate(a, b, "--ranks=1", "--machine", tmp_path / "m.json")
+        result = estimate(a, b, "--ranks=1", "--machine", machine_file(tmp_path, **rates))
         return result["nnz"], result["seconds_by_part"]
 
     b = "gen:uniform,n=20000,degree=2"
