@@ -360,7 +360,7 @@ def giant_rows(kind="f64"):
 
 @on(ONE_GPU)
 @pytest.mark.parametrize("kind", ["f32", "f64", "c128"])
-def test_giant_rows_add_in_order_through_rounds(setting, kind):
+def test_giant_rows_add_in_order_through_rounds(setting, kind, monkeypatch):
     operands = giant_rows(kind)
     mask = from_rows(np.random.default_rng(0), [range(1, 70000, 3)] * 3, 70000)
     jobs = [
@@ -369,7 +369,10 @@ def test_giant_rows_add_in_order_through_rounds(setting, kind):
         for m, options in ((None, {}), (mask, {"complement": True}))
         for options in [{**options, "reproducible": True}]
     ]
-    results, on_cpu = check(setting, jobs), run(Setting("cpu"), jobs)
+    results = check(setting, jobs)
+    # compute-sanitizer fails a program that makes no CUDA call.
+    monkeypatch.delenv("ROWGEMM_WRAPPER", raising=False)
+    on_cpu = run(Setting("cpu"), jobs)
     for name, result in results.items():
         assert result.kernels["fill.split-global"] == 3, name
         assert result.matrix.data.tobytes() == on_cpu[name].matrix.data.tobytes(), name
