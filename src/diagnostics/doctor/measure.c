@@ -90,6 +90,11 @@ static void set(rg_machine *machine, rg_machine_figure figure, double value) {
 
 enum { SMALLEST, MANY_TERMS, FEW_TERMS, LONG_ROWS, SHORT_ROWS, UNEVEN, GIANT_ROWS, TRIALS };
 
+/* What a trial took beyond its start and these seconds for each product and entry. */
+static double seconds_beyond(timing t, double start, double product, double entry) {
+    return t.seconds - start - product * t.products - entry * t.entries;
+}
+
 /* Two meshes, with many and few products for each entry, give those two rates. What graphs take
  * beyond that is for being scattered: for the products where rows are long, and else for the rows.
  * A small graph and a few giant rows then show what the others leave unexplained.
@@ -103,19 +108,18 @@ static void fit_rates(const timing *t, rg_machine *machine) {
                    (many.products * few.entries - few.products * many.entries);
     entry = fmin(fmax(entry, t2 / few.entries / 10), t2 / few.entries);
     double product = fmax(t1 - entry * many.entries, t1 / 10) / many.products;
-    double rest = hubs.seconds - start - product * hubs.products - entry * hubs.entries;
+    double rest = seconds_beyond(hubs, start, product, entry);
     double scattered = fmax(rest, hubs.seconds / 10) / hubs.products;
-    rest =
-        random.seconds - start - (product + scattered) * random.products - entry * random.entries;
+    rest = seconds_beyond(random, start, product + scattered, entry);
     set(machine, RG_START_SECONDS, start);
     set(machine, RG_PRODUCT_RATE, 1 / product);
     set(machine, RG_ENTRY_RATE, 1 / entry);
     set(machine, RG_SCATTERED_PRODUCT_RATE, 1 / scattered);
     set(machine, RG_SCATTERED_ROW_RATE, random.left_entries / fmax(rest, random.seconds / 10));
-    timing small = t[UNEVEN], giant = t[GIANT_ROWS];
-    rest = small.seconds - start - (product + scattered) * small.products - entry * small.entries;
+    timing giant = t[GIANT_ROWS];
+    rest = seconds_beyond(t[UNEVEN], start, product + scattered, entry);
     set(machine, RG_UNEVEN_SECONDS, fmax(rest, 0));
-    rest = giant.seconds - start - (product + scattered) * giant.products - entry * giant.entries;
+    rest = seconds_beyond(giant, start, product + scattered, entry);
     set(machine, RG_LONG_ROW_ENTRY_RATE,
         (giant.left_entries + giant.result_entries) / fmax(rest, giant.seconds / 10));
 }
