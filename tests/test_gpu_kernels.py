@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from harness import Job, check, run
 from launch import Setting, has_component, launch, on
 from matrices import from_entries, from_rows, random_values, with_values
@@ -474,3 +475,20 @@ def test_rows_are_reordered_when_b_overflows_the_cache(setting):
     result = run(setting, [Job("ordered", [a, b])])["ordered"]
     assert result.kernels["order"] == rows, result.message
     assert np.array_equal(result.matrix.toarray(), (a @ b).toarray())
+
+
+@on(ONE_GPU)
+def test_rows_are_measured_in_order_when_the_offsets_of_b_overflow_the_cache(setting):
+    rng = np.random.default_rng(13)
+    rows, inner = 16384, device_attribute(38) // 8 + 1
+    lengths = rng.choice([10, 70, 140], rows)
+    lengths[[5, 9000]] = 2000, 200000
+    of_a = np.repeat(np.arange(rows), lengths)
+    a = sp.csr_matrix((np.ones(len(of_a)), (of_a, rng.integers(inner, size=len(of_a)))))
+    a.resize(rows, inner)
+    of_b = np.arange(0, inner, 3)
+    b = from_entries(of_b, of_b % 997, np.ones(len(of_b)), (inner, 997))
+    result = run(setting, [Job("ordered", [a, b])])["ordered"]
+    assert result.kernels["order"] == rows, result.message
+    assert result.kernels["measure.shared"] > 0
+    assert (result.matrix != a @ b).nnz == 0

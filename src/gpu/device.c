@@ -107,6 +107,7 @@ static rg_status create_memory(rg_gpu *gpu) {
         rg_cuda(cudaHostAlloc(&gpu->mailbox, 2 * (size_t)RG_GPU_MAILBOX_BYTES, cudaHostAllocMapped),
                 doing));
     gpu->tally_mailbox = (char *)gpu->mailbox + RG_GPU_MAILBOX_BYTES;
+    memset(gpu->tally_mailbox, 0, RG_GPU_MAILBOX_BYTES);
     return rg_cuda(cudaMalloc(&gpu->tallies, RG_GPU_TALLIES_BYTES), doing);
 }
 

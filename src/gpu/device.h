@@ -33,6 +33,7 @@ typedef struct rg_gpu {
 
     /* A second mailbox for the multiply's bin sizes, which outlive the call that posts them. */
     void *tally_mailbox;
+    uint32_t ticket; /* of the latest letter to it */
     cudaEvent_t tally_posted;
     rg_analysis *awaiting_tally;
     void *tallies; /* device memory beside the budget, in which kernels gather those sizes */

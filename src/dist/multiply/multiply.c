@@ -101,6 +101,8 @@ rg_status rg_multiply(rg_chain *chain, rg_sink *sink, rg_matrix *result, rg_run_
     run.keeps = result;
     run.stream.sink = result ? NULL : sink;
     rg_status status = rg_multiply_steps(&run);
+    if (status == RG_OK && !result) /* batches that were dropped may still be in the making */
+        status = run.backend->memory->finish(run.backend);
     if (status == RG_OK)
         status = result ? rg_run_result(&run, result) : rg_run_drain(&run);
     status = rg_run_close(&run, status, stats);

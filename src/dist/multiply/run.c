@@ -110,9 +110,9 @@ rg_status rg_run_deliver(rg_run *run, rg_csr *batch, int64_t first_row) {
         *batch = (rg_csr){0};
         return RG_OK;
     }
-    RG_TRY(run->backend->memory->finish(run->backend));
     if (!run->stream.sink)
         return RG_OK;
+    RG_TRY(run->backend->memory->finish(run->backend));
     rg_run_enter(run, RG_PHASE_OUTPUT);
     return rg_stream_give(&run->stream, batch,
                           result_layout(run)->starts[run->team->rank] + first_row);

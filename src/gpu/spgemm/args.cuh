@@ -47,7 +47,7 @@ struct Tally {
     uint32_t stencil_words, longest_stencil;
     uint32_t rows_selected, lists_saved, bitmaps_saved, rows_counted_in_windows,
         rows_filled_in_windows;
-    uint32_t listed[BINS];
+    uint32_t listed[BINS]; /* last, since the host is not sent it */
 };
 
 /* Which entries of a row the kernels keep: the best k of those that pass (best.cuh). */

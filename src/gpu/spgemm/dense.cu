@@ -12,6 +12,7 @@ constexpr int WARPS = THREADS / WARP;
 
 /* A thread makes one word. */
 __global__ void __launch_bounds__(THREADS) pack_bits(const Args args) {
+    constexpr int STEP = 8; /* columns that are loaded together */
     int64_t tile_of_row = thread_index() / TILE_WORDS;
     int64_t tile = tile_of_row / args.bits.rows;
     if (tile >= args.bits.tiles)
@@ -21,8 +22,17 @@ __global__ void __launch_bounds__(THREADS) pack_bits(const Args args) {
     auto first = int32_t(tile * TILE_COLUMNS + threadIdx.x % TILE_WORDS * WORD_BITS);
     int before = count_below(columns, row.length, first);
     uint32_t bits = 0;
-    for (int at = before; at < row.length && columns[at] - first < WORD_BITS; at++)
-        bits |= 1U << (columns[at] - first);
+#pragma unroll 1
+    for (int at = before, left = row.length - before; left > 0; at += STEP, left -= STEP) {
+        uint32_t position = 0;
+#pragma unroll
+        for (int i = 0; i < STEP; i++) {
+            position = columns[at + min(i, left - 1)] - first;
+            bits |= position < WORD_BITS ? 1U << position : 0;
+        }
+        if (position >= WORD_BITS - 1)
+            break;
+    }
     args.bits.cells[thread_index()] = {
         bits, uint32_t(row.start - args.b_offsets[args.b_first_row] + before)};
 }

@@ -56,8 +56,10 @@ rg_status renumber_columns(rg_gpu *gpu, const rg_spgemm *spgemm, const Tally &ta
 rg_status restore_columns(const rg_gpu *gpu, const Args &args, int64_t entries,
                           const Renumbering &renumbering);
 
-/* Whether B overflows the cache, and the rows are long enough to repay a sort. */
+/* Whether B overflows the cache, and the rows are long enough to repay a sort. If even B's
+ * offsets overflow it, that is known first, and measuring gains too. */
 bool is_worth_ordering(const rg_gpu *gpu, const rg_spgemm *spgemm, double products);
+bool is_worth_ordering_first(const rg_gpu *gpu, const rg_spgemm *spgemm);
 rg_status order_rows(rg_gpu *gpu, const Args &args, int32_t *order);
 
 /* Groups the rows by bin in `list`. */

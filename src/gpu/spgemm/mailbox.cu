@@ -1,9 +1,24 @@
 #include "gpu/spgemm/mailbox.cuh"
 
-#include <atomic>
 #include <chrono>
+#include <cstring>
 
 namespace rg {
+namespace {
+
+rg_status check_on(cudaEvent_t event) {
+    const char *doing = "analysing the rows";
+    unsigned flags = 0;
+    RG_TRY(rg_cuda(cudaGetDeviceFlags(&flags), doing));
+    bool spins = (flags & (cudaDeviceScheduleYield | cudaDeviceScheduleBlockingSync)) == 0;
+    cudaError_t result = spins ? cudaEventQuery(event) : cudaEventSynchronize(event);
+    if (result != cudaErrorNotReady)
+        return rg_cuda(result, doing);
+    (void)cudaGetLastError(); /* or the next launch would report it */
+    return RG_OK;
+}
+
+} // namespace
 
 /* They are cleared many at a time, since a small multiply would feel one more launch. */
 rg_status take_tally(rg_gpu *gpu, Args &args) {
@@ -16,25 +31,27 @@ rg_status take_tally(rg_gpu *gpu, Args &args) {
 }
 
 Letter next_letter(rg_gpu *gpu) {
-    auto *box = static_cast<Mailbox *>(gpu->tally_mailbox);
-    do
-        box->awaited++;
-    while (box->awaited == box->posted); /* a new mailbox may hold anything */
-    return {box, box->awaited};
+    return {static_cast<Mailbox *>(gpu->tally_mailbox), ++gpu->ticket};
 }
 
-/* Watching the mailbox is some microseconds quicker than the event, which reports failures and
- * waits as the application has told CUDA to. */
+/* Watching the mailbox is some microseconds quicker than the event, which reports failures, and
+ * which takes over if the application has told CUDA not to spin. */
 rg_status await_tally(rg_gpu *gpu, Tally &tally) {
     using Clock = std::chrono::steady_clock;
+    constexpr auto between_checks = std::chrono::microseconds(200);
     const auto *box = static_cast<const Mailbox *>(gpu->tally_mailbox);
-    Clock::time_point until = Clock::now() + std::chrono::microseconds(200);
-    while (box->posted != box->awaited && Clock::now() < until)
-        continue;
-    if (box->posted != box->awaited)
-        RG_TRY(rg_cuda(cudaEventSynchronize(gpu->tally_posted), "analysing the rows"));
-    std::atomic_thread_fence(std::memory_order_acquire);
-    tally = box->tally;
+    uint32_t words[POSTED_WORDS];
+    Clock::time_point check = Clock::now() + between_checks;
+    for (int at = 0; at < POSTED_WORDS;) {
+        uint64_t word = box->words[at];
+        if (word >> 32 == gpu->ticket) {
+            words[at++] = uint32_t(word);
+        } else if (Clock::now() > check) {
+            RG_TRY(check_on(gpu->tally_posted));
+            check = Clock::now() + between_checks;
+        }
+    }
+    memcpy(&tally, words, sizeof words);
     return RG_OK;
 }
 

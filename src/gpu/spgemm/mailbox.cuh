@@ -5,13 +5,16 @@
 #include "gpu/device.h"
 #include "gpu/spgemm/args.cuh"
 
+#include <cstddef>
+
 namespace rg {
 
-/* In pinned host memory. Only the latest letter is ever awaited. */
+constexpr int POSTED_WORDS = offsetof(Tally, listed) / sizeof(uint32_t);
+
+/* In pinned host memory. Each word of the tally travels below the letter's ticket, so the host can
+ * tell when it has them all, and the kernel need not wait for them to arrive. */
 struct Mailbox {
-    Tally tally;
-    volatile uint32_t posted;
-    uint32_t awaited;
+    volatile uint64_t words[POSTED_WORDS];
 };
 static_assert(sizeof(Mailbox) <= RG_GPU_MAILBOX_BYTES);
 
@@ -23,16 +26,11 @@ struct Letter {
 /* Points args.tally at zeros. Kernels that are launched later must not use an earlier tally. */
 rg_status take_tally(rg_gpu *gpu, Args &args);
 
-/* The ticket follows the tally, so the host need not wait for the end of the kernel. */
+/* For a whole block. */
 __device__ inline void post(const Tally *tally, Letter letter) {
-    for (unsigned word = threadIdx.x; word < sizeof(Tally) / sizeof(uint32_t); word += blockDim.x)
-        reinterpret_cast<uint32_t *>(&letter.box->tally)[word] =
-            reinterpret_cast<const uint32_t *>(tally)[word];
-    __syncthreads();
-    if (threadIdx.x == 0) {
-        __threadfence_system();
-        letter.box->posted = letter.ticket;
-    }
+    for (unsigned at = threadIdx.x; at < POSTED_WORDS; at += blockDim.x)
+        letter.box->words[at] =
+            uint64_t(letter.ticket) << 32 | reinterpret_cast<const uint32_t *>(tally)[at];
 }
 
 /* For the next kernel to post. gpu->tally_posted must be recorded after it. */

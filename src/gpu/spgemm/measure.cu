@@ -6,7 +6,7 @@ namespace rg {
 namespace {
 
 constexpr int THREADS = 256;
-constexpr int ENTRIES_AHEAD = 4;
+constexpr int FEW_AHEAD = 4, MANY_AHEAD = 8;
 constexpr int MOST_ENTRIES_FOR_A_GROUP = 64;
 constexpr int MOST_ENTRIES_FOR_A_WARP = 1024;
 constexpr uint8_t DEFERRED = UINT8_MAX; /* in place of a bin */
@@ -36,7 +36,13 @@ __device__ bool has_stencil(const Args &args, int64_t row) {
     return args.stencils.table && args.bins[row] == bin_of(STENCIL);
 }
 
+/* The row at a place in the order of measuring; past the last, one that is not wanted. */
+__device__ int64_t row_at(const Args &args, int64_t place) {
+    return args.order && place < args.rows ? args.order[place] : place;
+}
+
 /* Adds ENTRIES_AHEAD entries of A, `stride` apart, with their loads in flight together. */
+template <int ENTRIES_AHEAD = FEW_AHEAD>
 __device__ void add_entries(const Args &args, int64_t at, int64_t end, int stride, bool with_span,
                             Measure &measure) {
     int32_t b_rows[ENTRIES_AHEAD];
@@ -91,8 +97,11 @@ __device__ Measure measure_with_span(const Args &args, int64_t at, int64_t end, 
         }
     };
     add(min(end, at + WARP));
-    for (at += stride; at < end; at += ENTRIES_AHEAD * stride)
+    for (at += stride; at < end && (with_span || end - at <= FEW_AHEAD * stride);
+         at += FEW_AHEAD * stride)
         add(end);
+    for (; at < end; at += MANY_AHEAD * stride)
+        add_entries<MANY_AHEAD>(args, at + Warp::lane(), end, stride, false, measure);
     measure.products = Warp::sum(measure.products);
     measure.longest = Warp::largest(measure.longest);
     return measure;
@@ -104,7 +113,7 @@ __device__ Span span_of_short_row(const Args &args, int64_t at, int64_t end) {
     Measure own = {0, 0, INT32_MAX, 0};
     int32_t half = args.geometry.cols / 2;
     for (at += Group<LANES>::lane(); at < end && own.high - own.low <= half;
-         at += ENTRIES_AHEAD * LANES)
+         at += FEW_AHEAD * LANES)
         add_entries(args, at, end, LANES, true, own);
     Span span = {Group<LANES>::smallest(own.low), Group<LANES>::largest(own.high)};
     return span.high - span.low > half ? Span{0, args.geometry.cols} : span;
@@ -116,13 +125,13 @@ __device__ void measure_short_rows(const Args &args, int64_t first_row, int rows
     using Lanes = Group<LANES>;
     for (int first = 0; first < rows; first += THREADS / LANES) {
         int local = first + threadIdx.x / LANES;
-        bool wanted = local < rows && is_wanted(args, first_row + local) &&
-                      !has_stencil(args, first_row + local);
-        int64_t begin = wanted ? args.a_offsets[first_row + local] : 0;
-        int64_t end = wanted ? args.a_offsets[first_row + local + 1] : 0;
+        int64_t row = row_at(args, first_row + local);
+        bool wanted = local < rows && is_wanted(args, row) && !has_stencil(args, row);
+        int64_t begin = wanted ? args.a_offsets[row] : 0;
+        int64_t end = wanted ? args.a_offsets[row + 1] : 0;
         bool is_short = end - begin <= (LANES == 1 ? 24 : MOST_ENTRIES_FOR_A_GROUP);
         Measure measure = {0, 0, 0, args.geometry.cols};
-        for (int64_t at = begin + Lanes::lane(); is_short && at < end; at += ENTRIES_AHEAD * LANES)
+        for (int64_t at = begin + Lanes::lane(); is_short && at < end; at += FEW_AHEAD * LANES)
             add_entries(args, at, end, LANES, false, measure);
         measure.products = Lanes::sum(measure.products);
         measure.longest = Lanes::largest(measure.longest);
@@ -146,17 +155,17 @@ __device__ void measure_short_rows(const Args &args, int64_t first_row, int rows
 
 __device__ void measure_long_rows(const Args &args, int64_t first_row, Shared &shared) {
     int warp = threadIdx.x / WARP;
-    const int64_t *offsets = args.a_offsets + first_row;
     for (int i = warp; i < shared.for_warps_count; i += THREADS / WARP) {
         int local = shared.for_warps[i];
-        Measure measure = measure_with_span(args, offsets[local], offsets[local + 1], WARP);
+        const int64_t *offsets = args.a_offsets + row_at(args, first_row + local);
+        Measure measure = measure_with_span(args, offsets[0], offsets[1], WARP);
         if (Warp::lane() == 0)
             shared.measures[local] = measure;
     }
     for (int i = 0; i < shared.for_block_count; i++) {
         int local = shared.for_block[i];
-        Measure share =
-            measure_with_span(args, offsets[local] + warp * WARP, offsets[local + 1], THREADS);
+        const int64_t *offsets = args.a_offsets + row_at(args, first_row + local);
+        Measure share = measure_with_span(args, offsets[0] + warp * WARP, offsets[1], THREADS);
         if (Warp::lane() == 0) {
             Measure &measure = shared.measures[local];
             atomicAdd(&measure.products, share.products);
@@ -275,8 +284,16 @@ __device__ int settle_row(const Args &args, int32_t row, bool defers, const Meas
     return record_row(args, row, measure, totals);
 }
 
+/* For the whole block. Ordered rows are not neighbours in A, so only a giant one shows. */
+__device__ bool is_overloaded(const Args &args, int64_t first, int64_t end, int64_t most_entries) {
+    if (!args.order)
+        return args.a_offsets[end] - args.a_offsets[first] > most_entries;
+    const int64_t *own = args.a_offsets + args.order[min(first + threadIdx.x, end - 1)];
+    return __syncthreads_or(own[1] - own[0] > most_entries / 4);
+}
+
 template <int LANES>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, MOST_RESIDENT_THREADS * 5 / 8 / THREADS)
     measure_tiles(Args args, int tile_rows, int64_t most_tile_entries, bool sampled) {
     __shared__ Shared shared;
     if (sampled && args.tally->rows_repeat)
@@ -288,15 +305,15 @@ __global__ void __launch_bounds__(THREADS)
     for (int64_t first_row = int64_t(blockIdx.x) * tile_rows; first_row < args.rows;
          first_row += int64_t(gridDim.x) * tile_rows) {
         int64_t end_row = min(first_row + tile_rows, int64_t(args.rows));
-        bool defers = most_tile_entries > 0 &&
-                      args.a_offsets[end_row] - args.a_offsets[first_row] > most_tile_entries;
+        bool defers =
+            most_tile_entries > 0 && is_overloaded(args, first_row, end_row, most_tile_entries);
         measure_short_rows<LANES>(args, first_row, tile_rows, defers, shared);
         __syncthreads();
         measure_long_rows(args, first_row, shared);
         __syncthreads();
 
-        int64_t row = first_row + threadIdx.x;
-        if (row < end_row) {
+        if (first_row + threadIdx.x < end_row) {
+            int64_t row = row_at(args, first_row + threadIdx.x);
             int bin = settle_row(args, int32_t(row), defers, shared.measures[threadIdx.x], totals);
             args.bins[row] = uint8_t(bin);
             if (bin != DEFERRED)

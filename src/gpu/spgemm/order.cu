@@ -20,16 +20,24 @@ __global__ void make_keys(const Args args, uint16_t *keys, int32_t *rows) {
     rows[row] = int32_t(row);
 }
 
+bool can_order(const rg_spgemm *spgemm) {
+    constexpr int64_t least_rows = 16384;
+    constexpr int64_t bytes_a_row = 32; /* with the sort's own storage */
+    return spgemm->a.rows >= least_rows && spgemm->spare_bytes / 4 >= bytes_a_row * spgemm->a.rows;
+}
+
 } // namespace
 
 bool is_worth_ordering(const rg_gpu *gpu, const rg_spgemm *spgemm, double products) {
     constexpr double least_products_a_row = 1024;
-    constexpr int64_t least_rows = 16384;
-    constexpr int64_t bytes_a_row = 32; /* with the sort's own storage */
-    int64_t b_bytes = spgemm->b.nnz * rg_entry_bytes(spgemm->type);
-    return b_bytes > gpu->cache_bytes && spgemm->a.rows >= least_rows &&
-           products >= least_products_a_row * double(spgemm->a.rows) &&
-           spgemm->spare_bytes / 4 >= bytes_a_row * spgemm->a.rows;
+    return spgemm->b.nnz * rg_entry_bytes(spgemm->type) > gpu->cache_bytes &&
+           products >= least_products_a_row * double(spgemm->a.rows) && can_order(spgemm);
+}
+
+bool is_worth_ordering_first(const rg_gpu *gpu, const rg_spgemm *spgemm) {
+    constexpr int64_t least_entries_a_row = 64;
+    return spgemm->b.rows * int64_t(sizeof(int64_t)) > gpu->cache_bytes &&
+           spgemm->a.nnz >= least_entries_a_row * spgemm->a.rows && can_order(spgemm);
 }
 
 rg_status order_rows(rg_gpu *gpu, const Args &args, int32_t *order) {

@@ -23,11 +23,12 @@ struct Launch {
     RowList rows;
 };
 
+/* The largest blocks count double, as they fill a multiprocessor however little they have to do. */
 int64_t lanes_a_row(int bin) {
     Family family = family_of(bin);
     if (family < RANK || family == MASK_GROUP)
         return family == MERGE ? 1 : WARP;
-    return block_threads(size_of(bin));
+    return block_threads(size_of(bin)) * (size_of(bin) >= PIECE_BLOCK ? 2 : 1);
 }
 
 bool is_filled_ahead(const Args &args, int bin) {
@@ -46,8 +47,7 @@ bool joins_larger(const rg_gpu *gpu, const Args &args, int bin, uint32_t rows, i
 }
 
 /* The heaviest rows come first, so that the light ones fill the gaps that they leave. Merging
- * and dot products come next, since a thread's loads follow each other and so take long even for
- * few rows. */
+ * comes next, since a thread's loads follow each other and so take long even for few rows. */
 int list_launches(rg_gpu *gpu, const Args &args, const Bins &bins, Phase phase, Family least,
                   Launch *launches) {
     int count = 0;
@@ -66,7 +66,7 @@ int list_launches(rg_gpu *gpu, const Args &args, const Bins &bins, Phase phase, 
                        bins.rows[bin]);
     }
     for (int i = 2; i < count; i++) {
-        if (family_of(launches[i].bin) == MERGE || family_of(launches[i].bin) == DOT)
+        if (family_of(launches[i].bin) == MERGE)
             std::rotate(launches + 1, launches + i, launches + i + 1);
     }
     return count;

@@ -142,7 +142,7 @@ int products_a_thread(const rg_gpu *gpu, const Args &args, double products) {
     double even_share = products / (double(gpu->multiprocessors) * MAX_BLOCK_THREADS * waves);
     /* A term that a mask rejects costs little. */
     if (args.geometry.within_mask)
-        return int(std::clamp<double>(3 * even_share, least, 2 * most));
+        return int(std::clamp<double>(1.5 * even_share, least, 2 * most));
     return int(std::clamp<double>(even_share, least, most));
 }
 
@@ -332,6 +332,8 @@ rg_status analyse(rg_gpu *gpu, const rg_spgemm *spgemm, bool will_fill, rg_analy
     RG_TRY(allocate_by_row(gpu, analysis));
     RG_TRY(guess_even_rows(gpu, spgemm, args));
     bool samples = is_worth_sampling(gpu, spgemm, guessed_products);
+    if (!samples && is_worth_ordering_first(gpu, spgemm))
+        RG_TRY(find_order(gpu, args));
     RG_TRY(measure(gpu, spgemm, analysis, samples, tally));
     bool has_stencils = tally.rows_repeat;
     if (has_stencils)
@@ -345,7 +347,8 @@ rg_status analyse(rg_gpu *gpu, const rg_spgemm *spgemm, bool will_fill, rg_analy
         return RG_OK;
     }
     bool dense = !has_stencils && suits_dense(gpu, spgemm, args, tally);
-    if (!has_stencils && !dense && is_worth_ordering(gpu, spgemm, double(tally.products)))
+    if (!has_stencils && !dense && !args.order &&
+        is_worth_ordering(gpu, spgemm, double(tally.products)))
         RG_TRY(reorder(gpu, analysis));
     RG_TRY(take_tally(gpu, args));
     if (!dense)

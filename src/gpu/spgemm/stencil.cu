@@ -161,8 +161,9 @@ __device__ uint32_t hash_row(const Row &row, const FirstItems<LANES> &first) {
 }
 
 template <class Row, int LANES>
-__global__ void __launch_bounds__(THREADS) match_rows(const Args args, typename Row::Source source,
-                                                      int64_t rows, Models *models, Span *matches) {
+__global__ void __launch_bounds__(THREADS, MOST_RESIDENT_THREADS * 3 / 4 / THREADS)
+    match_rows(const Args args, typename Row::Source source, int64_t rows, Models *models,
+               Span *matches) {
     int64_t row = thread_index() / LANES;
     Row own(args, source, int32_t(row), row < rows);
     FirstItems<LANES> first(own);
