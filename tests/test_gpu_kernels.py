@@ -149,12 +149,16 @@ def long_rows():
         Row("padded", picks(40, 150, 2000), 2000, ("count.bitmap", "fill.bitmap.saved")),
         Row("packed", ragged, 3000, ("count.bitmap", "fill.bitmap")),
         Row("listed", picks(60, 70, spread(200, 99999)), 99999, ("fill.bitmap.saved-list",)),
-        Row("windows", picks(2, 28000, 34000), 34000, ("fill.bitmap.windows",)),
+        Row("windows", picks(2, 16000, 60000), 60000, ("fill.bitmap.windows",)),
         Row("rank", picks(20, 100, spread(1500, WIDE)), WIDE, ("count.rank", "fill.rank")),
         Row("levels", picks(400, 5, spread(1200, WIDEST)), WIDEST, ("count.rank", "fill.rank")),
+        Row("chunks", picks(1100, 3, spread(1200, WIDE)), WIDE, ("count.rank", "fill.rank")),
         Row("tree", picks(20, 420, spread(1500, WIDE)), WIDE, ("count.tree", "fill.tree")),
-        Row("deep", picks(1100, 3, spread(1200, WIDEST)), WIDEST, ("count.tree", "fill.tree")),
+        Row("deep", picks(1100, 5, spread(1200, WIDEST)), WIDEST, ("count.rank", "fill.tree")),
         Row("crowded", dealt(crowded, 5), WIDEST, ("count.tree.windows", "fill.split-tree")),
+        Row("pieces", picks(30, 700, WIDEST), WIDEST, ("count.split-tree", "fill.split-tree")),
+        Row("long pieces", picks(1300, 9, WIDEST), WIDEST, ("fill.split-tree",)),
+        Row("repeated pieces", picks(9, 1500, spread(1600, WIDEST)), WIDEST, ("fill.split-tree",)),
         Row("ranges", picks(9, 2500, WIDE), WIDE, ("count.split-bitmap", "fill.split-bitmap")),
         Row("shared", picks(2500, 45, 200), 200, ("count.split-entries", "fill.split-entries")),
         Row("global", popular, WIDE, ("count.split-global", "fill.split-global")),
@@ -365,10 +369,9 @@ def test_giant_rows_add_in_order_through_rounds(setting, kind, monkeypatch):
     operands = giant_rows(kind)
     mask = from_rows(np.random.default_rng(0), [range(1, 70000, 3)] * 3, 70000)
     jobs = [
-        Job(f"{memory} {m is None}", operands, {**options, "memory": memory}, m)
+        Job(f"{memory} {m is None}", operands, {**more, "reproducible": True, "memory": memory}, m)
         for memory in ("1G", "64M")
-        for m, options in ((None, {}), (mask, {"complement": True}))
-        for options in [{**options, "reproducible": True}]
+        for m, more in ((None, {}), (mask, {"complement": True}))
     ]
     results = check(setting, jobs)
     # compute-sanitizer fails a program that makes no CUDA call.
@@ -412,7 +415,7 @@ def test_blocks_pick_the_largest_entries_themselves(setting, kind):
         for k in (1, 20, 64, 65)
     ]
     results = check(setting, jobs)
-    whole = ["padded", "packed", "listed", "windows", "rank", "deep"]
+    whole = ["padded", "packed", "listed", "windows", "rank", "chunks", "deep"]
     for name in whole + ["tree"] * (kind != "c128"):  # too long for a block with those values
         kernels = results[f"{name} 64"].kernels
         assert kernels["fill.largest"] + kernels["fill.ranges"] == 1, name

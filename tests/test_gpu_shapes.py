@@ -56,6 +56,20 @@ def full_to(rng, rows, cols, density):
     return sp.csr_matrix((rng.random((rows, cols)) < density).astype(float))
 
 
+def pooled(rng, sizes, rows_each=30):
+    """Each row's terms cover one pool of columns. The pools have these sizes."""
+    pools = [rng.choice(1 << 22, size, replace=False) for size in sizes]
+    b_rows = [
+        np.unique(pool[(np.arange(10) + 7 * n) % len(pool)]) for pool in pools for n in range(99)
+    ]
+    a_rows = [
+        99 * pool + np.union1d(np.arange(80, 99), rng.choice(99, 70))
+        for pool in range(len(sizes))
+        for _ in range(rows_each)
+    ]
+    return from_rows(rng, a_rows, len(b_rows)), from_rows(rng, b_rows, 1 << 22)
+
+
 def grids():
     rng = np.random.default_rng(2)
     flat = sp.kronsum(chain(75), chain(75), format="csr")
@@ -97,7 +111,8 @@ def others():
             full_to(rng, 400, 300, 0.3),
             ("fill.dense",),
         ),
-        Shape("hashed", scattered(rng, 48, 600, 480), hashed, ("renumber",)),
+        Shape("hashed", scattered(rng, 220, 600, 480), hashed, ("renumber",)),
+        Shape("pools", *pooled(rng, [60] * 12 + [127, 128, 129, 400]), ("count.one-pass",)),
         Shape("hubs", hubs, scattered(rng, 40000, 500, 2), ("measure.shared",)),
         Shape("classes", scattered(rng, 60, 3000, 200), scattered(rng, 3000, 70000, 1), ()),
         Shape(
@@ -142,7 +157,7 @@ def test_each_shape_takes_its_path(setting):
 def test_each_shape_on_two_ranks(setting):
     doubled = [
         Shape(s.name, sp.vstack([s.a, s.a], "csr"), s.b, s.kernels)
-        for s in named("box", "narrow", "hashed", "hubs")
+        for s in named("box", "narrow", "hashed", "hubs", "pools")
     ]
     star = sp.kronsum(sp.kronsum(chain(12), chain(12)), chain(64), format="csr")
     chosen = [*doubled, Shape("star", star, star, ("fill.stencil",))]
@@ -156,7 +171,7 @@ def test_each_shape_on_two_ranks(setting):
 def test_each_shape_in_each_type(setting, semiring):
     cases = [
         (shape, kind)
-        for shape in named("box", "nodes", "tiles")
+        for shape in named("box", "nodes", "tiles", "pools")
         for name, kind in ALGEBRAS
         if name == semiring
     ]
@@ -195,13 +210,39 @@ def test_each_shape_refills_known_columns(setting):
 
 @on(ONE_GPU)
 def test_stencils_and_tiles_add_in_the_order_of_a(setting):
-    chosen = named("star", "nodes", "long rows", "tiles", "few classes")
+    chosen = named("star", "nodes", "long rows", "tiles", "few classes", "pools")
     jobs = [shape.job(options={"reproducible": True}) for shape in chosen]
     results = check(setting, jobs)
     expect_kernels(results, jobs, chosen)
     for job in jobs:
         a, b = job.operands
-        assert np.array_equal(results[job.name].matrix.toarray(), (a @ b).toarray()), job.name
+        assert (results[job.name].matrix != a @ b).nnz == 0, job.name
+
+
+@on(ONE_GPU)
+@pytest.mark.parametrize("kind", ["f32", "f64", "c128"])
+def test_giant_rows_of_a_narrow_product_add_in_the_order_of_a(setting, kind):
+    rng = np.random.default_rng(9)
+    shifted = sp.hstack([sp.csr_matrix((70001, 35)), full_to(rng, 70001, 13, 0.2)], "csr")
+    narrow = Shape("narrow", full_to(rng, 3, 70001, 0.9), shifted, ())
+    mask = from_rows(rng, [range(row, 48, 3) for row in range(3)], 48)
+    options = {"reproducible": True}
+    jobs = [narrow.job("", options, kind)]
+    jobs += [narrow.job("masked", {**options, "complement": True}, kind, mask=mask)]
+    results = check(setting, jobs)
+    assert all(result.kernels["fill.narrow"] == 3 for result in results.values())
+    if kind != "c128":  # SciPy may fuse a complex product's operations
+        a, b = jobs[0].operands
+        assert (results["narrow"].matrix != a @ b).nnz == 0
+
+
+@on(ONE_GPU)
+def test_one_pass_leaves_to_the_count_what_overflows_its_table_or_its_room(setting):
+    shape = named("pools")[0]
+    many = Shape("many", sp.vstack([shape.a] * 9, "csr"), shape.b, ())
+    results = check(setting, [shape.job(), many.job("", {"memory": "12M"}, via="file")])
+    assert results["pools"].kernels["count.one-pass"] == 14 * 30
+    assert 0 < results["many"].kernels["count.one-pass"] < 9 * 14 * 30
 
 
 @on(ONE_GPU)
@@ -277,7 +318,8 @@ def test_batches_keep_the_cuts_that_another_path_counted(setting):
     a, b = full_to(rng, 900, 30, 0.3), full_to(rng, 30, 700, 0.3)
     wide = from_rows(rng, [np.arange(n, 1 << 17, 3) for n in range(2)], 1 << 17)
     chosen = [
-        *named("box", "hashed"),
+        *named("box", "pools"),
+        Shape("hashed", named("hashed")[0].a[:48], named("hashed")[0].b, ()),
         Shape("dense", a, b, ()),
         Shape("wide", a[:40, :2], wide, ()),
     ]

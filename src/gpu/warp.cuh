@@ -12,6 +12,7 @@ namespace rg {
 
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffffU;
+constexpr uint32_t GOLDEN_RATIO = 0x9e3779b1U; /* of 2^32, as the multiplier of a hash */
 
 template <class T>
 __host__ __device__ constexpr T divide_up(T amount, T part) {

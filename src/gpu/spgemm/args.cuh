@@ -26,6 +26,7 @@ struct Piece {
     uint32_t products; /* an even share of the row's, or exact if the terms are to be ordered */
     uint32_t length;
     uint32_t saved_at;
+    bool ranked; /* rank.cuh takes it, and spares it the tree */
 };
 
 /* Totals that kernels gather and the host reads. */
@@ -40,6 +41,7 @@ struct Tally {
     unsigned long long entries, entries_left_out;
     unsigned long long group_products, placed_products; /* places.cuh */
     unsigned long long ordered_products;                /* ordered.cuh */
+    unsigned long long entries_ahead, work_spared;      /* one_pass.cuh */
     uint32_t pieces[SPLIT_KINDS];
     uint32_t most_entries; /* in a row of A */
     uint32_t rows_deferred;
@@ -112,7 +114,8 @@ struct Args {
     int32_t rows;
     uint8_t wanted_class;
     bool complement, columns_known;
-    bool fills_ahead; /* the count fills the rows that follow the mask (ahead.cu) */
+    bool keeps_bins;    /* measuring leaves alone the rows that a stencil or one pass has taken */
+    int32_t room_ahead; /* entries, if the count fills some rows ahead (ahead.cu) */
     Geometry geometry;
 
     Selection selection;
@@ -123,8 +126,9 @@ struct Args {
     int32_t *c_columns;
     void *c_values;
 
-    /* By row. Spans are set for rows counted by a block, saved_at if `saved` is. The span of a row
-     * with a stencil holds its origin and the stencil's number. */
+    /* By row. Spans are set from family HASH up, saved_at if `saved` is. The span of a row
+     * with a stencil holds its origin and the stencil's number, and after one pass `low` is where
+     * it was filled ahead. */
     uint8_t *bins;
     uint32_t *products;
     Span *spans;
@@ -143,6 +147,7 @@ struct Args {
     BitMatrix bits;
     DenseSums dense_sums;
     Places places;
+    bool adds_narrow;         /* narrow.cuh */
     const Ordering *ordering; /* on the host (ordered.cuh) */
     Tally *tally;
 };
@@ -260,8 +265,10 @@ struct OwnedRow {
     int64_t a_begin = 0;
     bool exists;
 
-    __device__ OwnedRow(const Args &args, RowList list, int lanes) {
-        int64_t position = int64_t(blockIdx.x) * (blockDim.x / lanes) + threadIdx.x / lanes;
+    /* With a stride, the groups take a sample of the list. */
+    __device__ OwnedRow(const Args &args, RowList list, int lanes, int stride = 1) {
+        int64_t position =
+            (int64_t(blockIdx.x) * (blockDim.x / lanes) + threadIdx.x / lanes) * stride;
         exists = position < list.count;
         if (exists) {
             row = list[position];

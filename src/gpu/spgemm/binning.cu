@@ -92,8 +92,8 @@ __global__ void cut_rows(const Args args, SplitKind kind, RowList rows) {
     int pieces = pieces_of(args.geometry, shape, kind);
     int first = Warp::lane() == 0 ? int(atomicAdd(&args.tally->pieces[kind], pieces)) : 0;
     first = Warp::from_lane(first, 0);
-    Piece piece = {row, first,    pieces, span, 0, shape.entries, shape.products / pieces,
-                   0,   NOT_SAVED};
+    Piece piece = {row, first,     pieces, span, 0, shape.entries, shape.products / pieces,
+                   0,   NOT_SAVED, false};
     if (kind == SPLIT_ENTRIES)
         piece.saved_at = reserve_united(args, int(words));
     if (kind == SPLIT_GLOBAL)

@@ -8,6 +8,7 @@ namespace rg {
 
 enum Family {
     NONE,
+    ONE_PASS, /* filled ahead already */
     DENSE,
     STENCIL,
     UNCOUNTED, /* until it gets a filling bin: needs_no_count */

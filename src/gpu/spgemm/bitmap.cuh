@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS, MOST_COUNTING_BLOCKS)
     count_by_bitmap(const Args args, TaskList list) {
     Task task(args, list);
     SharedArena arena;
-    BlockWalk<S> walk(args, task, arena, LEAST_TO_PAD_FOR_BITMAP);
+    BlockWalk<S> walk(args, task, arena, LEAST_TO_PAD_FOR_MARKS);
     ColumnMap<COLUMNS> map(task, arena);
     map.mark_products(args, task, walk);
     __syncthreads();

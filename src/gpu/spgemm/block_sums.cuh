@@ -39,7 +39,7 @@ class BlockSums {
             int affordable = max(
                 1, int(min(uint32_t(capacity), task.products / products_a_sum) / max(length, 1)));
             /* Leaving some warps idle beats atomics, unless a mask makes those rare. */
-            int least_fifths = args.geometry.within_mask ? 5 : 2;
+            int least_fifths = args.geometry.within_mask ? 5 : 3;
             owned_by_warps = walk.padded && 5 * affordable >= least_fifths * block_warps();
             copies = owned_by_warps ? min(affordable, block_warps())
                                     : 1 << (WORD_BITS - 1 - __clz(min(affordable, WARP)));

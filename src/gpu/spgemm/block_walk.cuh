@@ -9,6 +9,7 @@ namespace rg {
 
 /* The mean length of B's rows from which padding them beats searching for each term's row. */
 constexpr uint32_t LEAST_TO_PAD_FOR_BITMAP = 32;
+constexpr uint32_t LEAST_TO_PAD_FOR_MARKS = 64;
 constexpr uint32_t LEAST_TO_PAD_FOR_TREE = 96;
 constexpr uint32_t NEVER_PAD = UINT32_MAX;
 
@@ -50,6 +51,9 @@ class BlockWalk {
      * barriers. */
     __device__ Entry<S> first_entry() const { return entry_in_chunk(0); }
     __device__ void start_with(const Entry<S> &entry) { load_chunk(0, entry); }
+
+    /* Of a packed walk, once the chunk is loaded. */
+    __device__ uint32_t products_in_chunk() const { return total; }
 
     /* The warp's stretch in one turn of a packed walk of one chunk. The first turn has barriers. */
     __device__ Stretch stretch(int turn) {

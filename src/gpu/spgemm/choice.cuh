@@ -7,7 +7,7 @@
 namespace rg {
 
 /* Past this, a row would keep one warp busy long after the others have finished. */
-__device__ inline uint32_t most_work_for_a_warp(const Geometry &geometry) {
+__host__ __device__ inline uint32_t most_work_for_a_warp(const Geometry &geometry) {
     return WARP * geometry.products_a_thread;
 }
 
@@ -59,24 +59,22 @@ __device__ inline bool fits_bitmap(const Geometry &geometry, const RowShape &row
 
 /* The block whose threads can hold all the row's terms, or NO_SIZE. */
 __device__ inline int holding_size(const Geometry &geometry, const RowShape &row) {
-    int size = max(size_for(max(row.products / HELD_TERMS + (row.products % HELD_TERMS > 0),
-                                uint32_t(row.entries)),
-                            WARP),
+    int size = max(size_for(row.work() / HELD_TERMS + (row.work() % HELD_TERMS > 0), WARP),
                    SMALLEST_SELECTING_BLOCK);
-    return size <= LARGEST_BLOCK &&
-                   Geometry::rank_bytes(size, geometry.value_bytes) <= geometry.block_bytes(size)
-               ? size
-               : NO_SIZE;
+    return size <= LARGEST_BLOCK && geometry.can_rank(size) ? size : NO_SIZE;
 }
 
-/* The same for a row too wide for a bitmap, if few terms share a column. Those that do are added
- * in no fixed order. */
-__device__ inline int rank_size(const Geometry &geometry, const RowShape &row, int length) {
+/* Few terms may share a column, and those that do are added in no fixed order. */
+__device__ inline bool suits_ranking(const Geometry &geometry, uint32_t products, int length) {
     constexpr uint32_t most_terms_an_entry = 4;
-    uint32_t most_products = uint32_t(length) * (geometry.in_order ? 1 : most_terms_an_entry);
-    return row.products <= most_products && !fits_bitmap(geometry, row)
-               ? holding_size(geometry, row)
-               : NO_SIZE;
+    return products <= uint32_t(length) * (geometry.in_order ? 1 : most_terms_an_entry);
+}
+
+/* The block that ranks a row too sparse to fill by bitmap, or NO_SIZE. */
+__device__ inline int rank_size(const Geometry &geometry, const RowShape &row, int length) {
+    bool sparse = uint32_t(words_for(row.width)) > row.products || !fits_bitmap(geometry, row);
+    return sparse && suits_ranking(geometry, row.products, length) ? holding_size(geometry, row)
+                                                                   : NO_SIZE;
 }
 
 struct Split {
@@ -97,12 +95,13 @@ __device__ inline Split split_in_shared_memory(const Geometry &geometry, const R
         int capacity = geometry.tree_shape(LARGEST_BLOCK, row.width, true).capacity;
         if (row.most_length <= capacity)
             return {SPLIT_TREE, 1};
-        return {SPLIT_TREE, divide_up(int(row.products), capacity * 3 / 4)};
+        capacity = min(capacity, HELD_TERMS * MAX_BLOCK_THREADS);
+        return {SPLIT_TREE, divide_up(int(row.products), capacity * 7 / 8)};
     }
     int words = words_for(row.width);
     int piece_words = geometry.most_words(PIECE_BLOCK);
     uint32_t even_pieces = row.work() / piece_products(geometry);
-    bool unbalanced = even_pieces >= 4;
+    bool unbalanced = even_pieces >= 2;
 
     /* A short result from many entries of A: sharing out the entries needs no searches, but it
      * fixes no order, and it needs a bitmap in global memory. */
@@ -128,9 +127,8 @@ __device__ inline Split split_in_shared_memory(const Geometry &geometry, const R
 
 /* Pieces that share out the entries of A, and the words of a bitmap in global memory. */
 __device__ inline Split split_globally(const Geometry &geometry, const RowShape &row) {
-    uint32_t each = block_threads(GLOBAL_BLOCK) * min(geometry.products_a_thread / 2, 64);
     uint32_t work = max(row.work(), uint32_t(words_for(row.width)));
-    return {SPLIT_GLOBAL, int(min(work / each + 1, MOST_GLOBAL_PIECES))};
+    return {SPLIT_GLOBAL, int(min(work / geometry.global_piece_work + 1, MOST_GLOBAL_PIECES))};
 }
 
 __device__ inline int pieces_of(const Geometry &geometry, const RowShape &row, SplitKind kind) {

@@ -24,9 +24,11 @@ rg_status count_rows(const Args &args, int bin, RowList rows, cudaStream_t strea
     if (follows_mask(family_of(bin)))
         return launch_by_mask<Pattern>(args, bin, rows, stream);
     TaskList tasks = tasks_of(args, bin, rows);
+    if (uses_ranks(args, bin))
+        RG_TRY(launch(count_by_rank<Pattern>, tasks.grid(Geometry::rank_bytes(tasks.size, 0)),
+                      stream, args, tasks));
     if (family_of(bin) == RANK)
-        return launch(count_by_rank<Pattern>, tasks.grid(Geometry::rank_bytes(tasks.size, 0)),
-                      stream, args, tasks);
+        return RG_OK;
     if (bin == bin_of(SPLIT, SPLIT_GLOBAL))
         return launch_count_globally<Pattern>(args, tasks, stream);
     Grid whole = tasks.grid(args.geometry.block_bytes(tasks.size));

@@ -22,6 +22,12 @@ inline bool uses_bitmap(int bin) {
     return family_of(bin) == BITMAP || (family_of(bin) == SPLIT && size_of(bin) != SPLIT_TREE);
 }
 
+/* Pieces for the tree are ranked if they can be, which is quicker. The tree takes the rest. */
+inline bool uses_ranks(const Args &args, int bin) {
+    return family_of(bin) == RANK ||
+           (bin == bin_of(SPLIT, SPLIT_TREE) && args.geometry.can_rank(LARGEST_BLOCK));
+}
+
 inline TaskList tasks_of(const Args &args, int bin, RowList rows) {
     if (family_of(bin) != SPLIT)
         return {rows, nullptr, family_of(bin) == RANGES ? LARGEST_BLOCK : size_of(bin), false};

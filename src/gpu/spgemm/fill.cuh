@@ -9,6 +9,8 @@
 #include "gpu/spgemm/hash.cuh"
 #include "gpu/spgemm/launches.cuh"
 #include "gpu/spgemm/merge.cuh"
+#include "gpu/spgemm/narrow.cuh"
+#include "gpu/spgemm/one_pass.cuh"
 #include "gpu/spgemm/ordered.cuh"
 #include "gpu/spgemm/places.cuh"
 #include "gpu/spgemm/ranges.cuh"
@@ -22,6 +24,8 @@ namespace rg {
 
 template <class S>
 rg_status fill_rows(const Args &args, int bin, RowList rows, cudaStream_t stream) {
+    if (family_of(bin) == ONE_PASS)
+        return launch_one_pass<S>(args, rows, stream);
     if (family_of(bin) == DENSE)
         return launch_fill_dense<S>(args, stream);
     if (family_of(bin) == STENCIL)
@@ -49,10 +53,12 @@ rg_status fill_rows(const Args &args, int bin, RowList rows, cudaStream_t stream
         });
 
     TaskList tasks = tasks_of(args, bin, rows);
-    if (family_of(bin) == RANK)
-        return launch(fill_by_rank<S>,
+    if (uses_ranks(args, bin))
+        RG_TRY(launch(fill_by_rank<S>,
                       tasks.grid(Geometry::rank_bytes(tasks.size, args.geometry.value_bytes)),
-                      stream, args, tasks);
+                      stream, args, tasks));
+    if (family_of(bin) == RANK)
+        return RG_OK;
     if constexpr (S::has_values) {
         if (family_of(bin) == RANGES)
             return launch(fill_by_ranges<S>, tasks.grid(args.geometry.block_bytes(tasks.size)),
@@ -61,8 +67,9 @@ rg_status fill_rows(const Args &args, int bin, RowList rows, cudaStream_t stream
     if (bin == bin_of(SPLIT, SPLIT_GLOBAL)) {
         RG_TRY(launch(rank_global_marks<S>, tasks.grid(0), stream, args, tasks));
         if constexpr (S::has_values)
-            return args.ordering ? launch_add_in_order<S>(args, tasks, stream)
-                                 : launch_add_globally<S>(args, tasks, stream);
+            return args.adds_narrow ? launch_add_narrow<S>(args, tasks, stream)
+                   : args.ordering  ? launch_add_in_order<S>(args, tasks, stream)
+                                    : launch_add_globally<S>(args, tasks, stream);
         else
             return RG_OK;
     }

@@ -55,6 +55,7 @@ struct Geometry {
     bool in_order;         /* --reproducible */
     bool within_mask;      /* there is a mask, and it is not complemented */
     uint32_t fair_work;    /* for one block, if the multiply is to keep the device busy */
+    uint32_t global_piece_work;
     uint32_t global_words; /* the room for split rows' bitmaps in global memory */
 
     __host__ __device__ int block_bytes(int size) const {
@@ -97,6 +98,10 @@ struct Geometry {
         int threads = block_threads(size);
         return threads * max(LEVEL_WORDS * LEVEL_WORD_BYTES, HELD_TERMS * (4 + value_bytes)) -
                free_bytes(0, threads, value_bytes);
+    }
+
+    __host__ __device__ bool can_rank(int size) const {
+        return rank_bytes(size, value_bytes) <= block_bytes(size);
     }
 
     __host__ __device__ int tree_capacity(int size, int levels, int top_words, bool filling) const {

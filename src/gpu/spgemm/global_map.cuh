@@ -40,7 +40,7 @@ struct GlobalMap {
 /* Warps hash differently, so that popular columns do not meet in all of them. */
 template <uint32_t SLOTS>
 __device__ uint32_t slot_in_warp(int32_t column) {
-    uint32_t multiplier = 0x9e3779b1U * (2 * uint32_t(thread_index() / WARP) + 1);
+    uint32_t multiplier = GOLDEN_RATIO * (2 * uint32_t(thread_index() / WARP) + 1);
     return uint32_t(column) * multiplier / (UINT32_MAX / SLOTS + 1);
 }
 
@@ -112,7 +112,11 @@ __global__ void __launch_bounds__(GLOBAL_THREADS)
         ranked += sum.total;
         if (bits != 0)
             map.words[at].y = before;
-        for (unsigned left = Warp::ballot(bits != 0); left != 0; left &= left - 1) {
+        /* A lane writes a sparse word's columns itself, and the warp each fuller word's. */
+        bool sparse = __popc(bits) <= 4;
+        for (uint32_t left = sparse ? bits : 0, rank = before; left != 0; left &= left - 1)
+            args.c_columns[to + rank++] = map.low + at * WORD_BITS + __ffs(int(left)) - 1;
+        for (unsigned left = Warp::ballot(!sparse); left != 0; left &= left - 1) {
             int owner = __ffs(int(left)) - 1;
             uint32_t word = Warp::from_lane(bits, owner);
             uint32_t rank = Warp::from_lane(before, owner) + Warp::votes_before(word);

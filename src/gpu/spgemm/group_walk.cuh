@@ -157,6 +157,9 @@ struct GroupOutput {
         cut = length > room;
     }
 
+    __device__ GroupOutput(const Args &args, int64_t first, int whole_length)
+        : to(first), length(whole_length), cut(length > kept_of(args, length)) {}
+
     __device__ Entries<Value> entries(const Args &args) const {
         return cut ? outbox(threadIdx.x / LANES) : entries_of_c<Value>(args, to);
     }

@@ -8,8 +8,9 @@
 
 namespace rg {
 
-/* Always has a free slot. A column's probes are an odd stride apart, so they visit every slot. The
- * stride follows the column, so columns that a grid's spacing sends to one home part at once. */
+/* Never gets more columns than slots. A column's probes are an odd stride apart, so they visit
+ * every slot. The stride follows the column, so columns that a grid's spacing sends to one home
+ * part at once. */
 template <int LANES, int SLOTS>
 struct ColumnTable {
     alignas(16) int32_t columns[SLOTS];
@@ -22,8 +23,7 @@ struct ColumnTable {
     }
 
     static __device__ uint32_t home(int32_t column) {
-        constexpr uint32_t golden_ratio = 0x9e3779b1U;
-        return uint32_t(column) * golden_ratio / (UINT32_MAX / SLOTS + 1);
+        return uint32_t(column) * GOLDEN_RATIO / (UINT32_MAX / SLOTS + 1);
     }
 
     static __device__ uint32_t after(uint32_t slot, int32_t column) {
@@ -127,6 +127,48 @@ struct FillHashState {
     };
     ColumnTable<LANES, SLOTS> table;
     typename S::Value sums[S::has_values ? SLOTS : 1];
+
+    /* Returns the row's length if it has a LIMIT and is within it, and else 0. */
+    template <int LIMIT = 0>
+    __device__ int add_up(const Args &args, const OwnedRow &owned) {
+        static_assert(LIMIT == 0 || (LANES == WARP && LIMIT + BUNDLE * WARP <= SLOTS));
+        int length = 0;
+        table.clear();
+        if constexpr (S::has_values) {
+#pragma unroll
+            for (int slot = 0; slot < SLOTS; slot += LANES)
+                sums[slot + Group<LANES>::lane()] = S::zero();
+        }
+        walk.run(args, owned, [&](Steps<S> &steps) {
+            if (length > LIMIT)
+                return;
+            typename S::Value terms[BUNDLE];
+            uint32_t slots[BUNDLE];
+#pragma unroll
+            for (int i = 0; i < BUNDLE; i++)
+                terms[i] = steps.term(i);
+            steps.apply_mask(args, owned.row);
+            int made = table.insert(steps.columns, slots);
+            length += LIMIT > 0 ? int(Warp::sum(unsigned(made))) : 0;
+#pragma unroll
+            for (int i = 0; S::has_values && i < BUNDLE; i++)
+                add_in_turns<LANES, S>(sums, slots[i], terms[i], steps.has(i) ? steps.turn[i] : -1,
+                                       steps.turns[i]);
+        });
+        __syncwarp();
+        return length <= LIMIT ? length : 0;
+    }
+
+    __device__ void write(const Args &args, const GroupOutput<FillHashState, ENTRIES, S> &output) {
+        auto entries = output.entries(args);
+        table.list_into(sorted);
+        sort_shared_keys<LANES, ENTRIES>(sorted, output.length);
+        for (int at = Group<LANES>::lane(); at < output.length; at += LANES) {
+            int32_t column = sorted[at];
+            entries.put(at, column, sums[S::has_values ? table.find(column) : 0]);
+        }
+        output.finish(args);
+    }
 };
 
 template <int SIZE, class S>
@@ -137,39 +179,10 @@ __global__ void __launch_bounds__(GROUP_THREADS,
                                   blocks_for_registers<S>(GROUP_THREADS, SIZE < 1 ? 48 : 56))
     fill_by_hash(const Args args, RowList list) {
     using State = FillHashState<SIZE, S>;
-    using Lanes = Group<State::LANES>;
     State &state = group_state<State, State::LANES>();
     OwnedRow owned(args, list, State::LANES);
-    state.table.clear();
-    if constexpr (S::has_values) {
-#pragma unroll
-        for (int slot = 0; slot < State::SLOTS; slot += State::LANES)
-            state.sums[slot + Lanes::lane()] = S::zero();
-    }
-    state.walk.run(args, owned, [&](Steps<S> &steps) {
-        typename S::Value terms[BUNDLE];
-        uint32_t slots[BUNDLE];
-#pragma unroll
-        for (int i = 0; i < BUNDLE; i++)
-            terms[i] = steps.term(i);
-        steps.apply_mask(args, owned.row);
-        state.table.insert(steps.columns, slots);
-#pragma unroll
-        for (int i = 0; S::has_values && i < BUNDLE; i++)
-            add_in_turns<State::LANES, S>(state.sums, slots[i], terms[i],
-                                          steps.has(i) ? steps.turn[i] : -1, steps.turns[i]);
-    });
-
-    __syncwarp();
-    HashOutput<SIZE, S> output(args, owned);
-    auto entries = output.entries(args);
-    state.table.list_into(state.sorted);
-    sort_shared_keys<State::LANES, State::ENTRIES>(state.sorted, output.length);
-    for (int at = Lanes::lane(); at < output.length; at += State::LANES) {
-        int32_t column = state.sorted[at];
-        entries.put(at, column, state.sums[S::has_values ? state.table.find(column) : 0]);
-    }
-    output.finish(args);
+    state.add_up(args, owned);
+    state.write(args, HashOutput<SIZE, S>(args, owned));
 }
 
 template <int SIZE, class S>

@@ -69,6 +69,13 @@ rg_status list_rows(const rg_gpu *gpu, const Args &args, int32_t *list);
  * length, it also makes the lengths offsets. */
 rg_status post_tally(rg_gpu *gpu, const Args &args, int32_t *list, bool scans);
 
+/* The same, and awaits it. */
+inline rg_status read_tally(rg_gpu *gpu, const Args &args, int32_t *list, bool scans,
+                            Tally &tally) {
+    RG_TRY(post_tally(gpu, args, list, scans));
+    return await_tally(gpu, tally);
+}
+
 rg_status cut_pieces(const Args &args, SplitKind kind, RowList rows, cudaStream_t stream);
 
 rg_status count_rows(const Args &args, int bin, RowList rows, cudaStream_t stream);
@@ -77,15 +84,20 @@ rg_status count_rows(const Args &args, int bin, RowList rows, cudaStream_t strea
  * counting bin by its filling bin. */
 rg_status total_lengths(const rg_gpu *gpu, const Args &args, bool rebins);
 
-/* Room for the rows that a count fills ahead: as many entries as the mask has. */
+/* Room for the rows that a count fills ahead. */
 struct Ahead {
     void *values; /* one allocation with `columns`; NULL if no rows are filled ahead */
     int32_t *columns;
-    int64_t bytes;
+    int32_t entries;
 };
 
-/* Leaves `ahead` empty unless it pays. */
-rg_status allocate_ahead(rg_gpu *gpu, const rg_spgemm *spgemm, const Tally &tally, Ahead &ahead);
+/* These leave `ahead` empty unless it pays. The second tries a sample of the rows. */
+rg_status allocate_within_mask(rg_gpu *gpu, const rg_spgemm *spgemm, const Tally &tally,
+                               Ahead &ahead);
+rg_status allocate_for_one_pass(rg_gpu *gpu, const rg_spgemm *spgemm, const Args &args,
+                                RowList rows, Ahead &ahead);
+bool is_worth_trying_one_pass(const rg_gpu *gpu, const Args &args, const Tally &tally,
+                              RowList rows);
 rg_status copy_filled_ahead(rg_gpu *gpu, const Args &args, const Ahead &ahead);
 
 /* Sets args.places for the rows that groups sort or hash, if there is room. C has its columns. */

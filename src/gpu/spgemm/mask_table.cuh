@@ -60,8 +60,7 @@ struct MaskTable {
 
   private:
     __device__ uint32_t &head_of(int32_t column) const {
-        constexpr uint32_t golden_ratio = 0x9e3779b1U;
-        return heads[uint32_t(column) * golden_ratio >> (WORD_BITS - head_bits)];
+        return heads[uint32_t(column) * GOLDEN_RATIO >> (WORD_BITS - head_bits)];
     }
 };
 

@@ -31,9 +31,9 @@ struct Shared {
     Totals totals;
 };
 
-/* Rows with a stencil have their bin already. */
-__device__ bool has_stencil(const Args &args, int64_t row) {
-    return args.stencils.table && args.bins[row] == bin_of(STENCIL);
+__device__ bool keeps_bin(const Args &args, int64_t row) {
+    return args.keeps_bins &&
+           (args.bins[row] == bin_of(STENCIL) || args.bins[row] == bin_of(ONE_PASS));
 }
 
 /* The row at a place in the order of measuring; past the last, one that is not wanted. */
@@ -126,7 +126,7 @@ __device__ void measure_short_rows(const Args &args, int64_t first_row, int rows
     for (int first = 0; first < rows; first += THREADS / LANES) {
         int local = first + threadIdx.x / LANES;
         int64_t row = row_at(args, first_row + local);
-        bool wanted = local < rows && is_wanted(args, row) && !has_stencil(args, row);
+        bool wanted = local < rows && is_wanted(args, row) && !keeps_bin(args, row);
         int64_t begin = wanted ? args.a_offsets[row] : 0;
         int64_t end = wanted ? args.a_offsets[row + 1] : 0;
         bool is_short = end - begin <= (LANES == 1 ? 24 : MOST_ENTRIES_FOR_A_GROUP);
@@ -181,7 +181,8 @@ __device__ bool starts_near_next(const Args &args, int32_t row) {
     if (row < 0 || !is_wanted(args, row + 1) || !is_wanted(args, row))
         return false;
     const int64_t *offsets = args.a_offsets + row;
-    return offsets[0] < offsets[1] && offsets[1] < offsets[2] &&
+    int64_t own = offsets[1] - offsets[0], next = offsets[2] - offsets[1];
+    return own > 0 && next > 0 && abs(own - next) <= 1 &&
            abs(args.a_columns[offsets[0]] - args.a_columns[offsets[1]]) <= nearby;
 }
 
@@ -230,7 +231,7 @@ __device__ int record_row(const Args &args, int32_t row, const Measure &measure,
     if (family == BITMAP || bin == bin_of(SPLIT, SPLIT_BITMAP))
         totals.bitmap_words += words_for(shape.width);
     if (family == TREE || bin == bin_of(SPLIT, SPLIT_TREE))
-        totals.tree_work += products;
+        totals.tree_work += family == TREE ? products : products / 4; /* most pieces are ranked */
     return bin;
 }
 
@@ -272,8 +273,8 @@ __device__ int settle_row(const Args &args, int32_t row, bool defers, const Meas
                           Totals &totals) {
     if (!is_wanted(args, row))
         return bin_of(NONE);
-    if (has_stencil(args, row))
-        return bin_of(STENCIL);
+    if (keeps_bin(args, row))
+        return args.bins[row];
     if (defers && args.a_offsets[row + 1] - args.a_offsets[row] > MOST_ENTRIES_FOR_A_GROUP) {
         args.products[row] = 0;
         args.spans[row] = {INT32_MAX, 0};
@@ -405,8 +406,8 @@ rg_status measure_rows(const rg_gpu *gpu, const Args &args, int64_t a_entries, b
     auto kernel = lanes == 1 ? measure_tiles<1> : lanes == 4 ? measure_tiles<4> : measure_tiles<8>;
 
     /* Few rows make small tiles, so that they still reach every multiprocessor. */
-    int tile_rows = THREADS;
-    while (tile_rows > 1 && args.rows / tile_rows < 4 * gpu->multiprocessors)
+    int tile_rows = THREADS, tiles_each = mean_entries > MOST_ENTRIES_FOR_A_GROUP ? 4 : 2;
+    while (tile_rows > 1 && args.rows / tile_rows < tiles_each * gpu->multiprocessors)
         tile_rows /= 2;
     /* Deferring costs the host another wait, in which a block measures this many entries. */
     constexpr int64_t least_to_defer = 65536;

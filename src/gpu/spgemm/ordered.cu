@@ -22,6 +22,12 @@ __global__ void number_pieces(const Piece *pieces, int count, TermNumbers number
 } // namespace
 
 Ordering::~Ordering() {
+    if (adding) {
+        (void)follow(adding, gpu->stream);
+        (void)cudaStreamDestroy(adding);
+    }
+    if (reached)
+        (void)cudaEventDestroy(reached);
     for (void *memory :
          std::initializer_list<void *>{storage, values, places, numbers.before_stage})
         rg_release(&gpu->backend, memory);
@@ -30,16 +36,22 @@ Ordering::~Ordering() {
 rg_status Ordering::prepare(const Args &args, int pieces, int64_t of_rows, int64_t of_c,
                             int64_t spare_bytes) {
     const char *what = "ordering the terms of long rows";
-    constexpr int64_t least_bytes = 1 << 20, most_bytes = 96 << 20, stages = MOST_GLOBAL_PIECES;
+    constexpr int64_t least_bytes = 1 << 20, most_bytes = 128 << 20, stages = MOST_GLOBAL_PIECES;
+    constexpr int urgent = -1;
     rg_backend *backend = &gpu->backend;
     products = of_rows;
     entries = of_c;
     value_bytes = args.geometry.value_bytes;
     capacity = min(products, std::clamp(spare_bytes / 2, least_bytes, most_bytes) /
-                                 (2 * (int64_t(sizeof *places) + value_bytes)));
-    RG_TRY(rg_alloc(backend, 2 * capacity, sizeof *places, &places, what));
-    RG_TRY(rg_alloc(backend, 2 * capacity, value_bytes, &values, what));
-    Terms largest = round_from(0);
+                                 (ROOMS * (int64_t(sizeof *places) + value_bytes)));
+    int64_t rooms = capacity < products ? ROOMS : 2;
+    RG_TRY(rg_alloc(backend, rooms * capacity, sizeof *places, &places, what));
+    RG_TRY(rg_alloc(backend, rooms * capacity, value_bytes, &values, what));
+    if (capacity < products) {
+        RG_TRY(rg_cuda(cudaEventCreateWithFlags(&reached, cudaEventDisableTiming), what));
+        RG_TRY(rg_cuda(cudaStreamCreateWithPriority(&adding, cudaStreamNonBlocking, urgent), what));
+    }
+    Terms largest = round_from(0, {});
     RG_TRY(sort(nullptr, storage_bytes, largest, gpu->stream));
     RG_TRY(rg_alloc(backend, int64_t(storage_bytes), 1, &storage, what));
 
@@ -52,14 +64,25 @@ rg_status Ordering::prepare(const Args &args, int pieces, int64_t of_rows, int64
 
 rg_status Ordering::sort(Terms &terms, cudaStream_t stream) const {
     size_t bytes = storage_bytes;
-    return sort(storage, bytes, terms, stream);
+    RG_TRY(sort(storage, bytes, terms, stream));
+    if (!adding)
+        return RG_OK;
+    RG_TRY(follow(adding, stream));
+    return follow(stream, adding);
+}
+
+rg_status Ordering::follow(cudaStream_t earlier, cudaStream_t later) const {
+    RG_TRY(rg_cuda(cudaEventRecord(reached, earlier), "ordering streams"));
+    return rg_cuda(cudaStreamWaitEvent(later, reached, 0), "ordering streams");
 }
 
 rg_status Ordering::sort(void *with, size_t &bytes, Terms &terms, cudaStream_t stream) const {
     return rows::with_item_of(value_bytes, [&](auto item) {
-        auto *items = reinterpret_cast<decltype(item) *>(values);
-        cub::DoubleBuffer<uint64_t> keys(places, places + capacity);
-        cub::DoubleBuffer<decltype(item)> sorted(items, items + capacity);
+        using Item = decltype(item);
+        Terms spare = in_room(room_of(terms) + 1, terms.count);
+        cub::DoubleBuffer<uint64_t> keys(terms.places, spare.places);
+        cub::DoubleBuffer<Item> sorted(static_cast<Item *>(terms.values),
+                                       static_cast<Item *>(spare.values));
         cudaError_t result = cub::DeviceRadixSort::SortPairs(
             with, bytes, keys, sorted, terms.count, 0, 64 - __builtin_clzll(entries), stream);
         terms = {keys.Current(), sorted.Current(), terms.count};

@@ -1,6 +1,7 @@
 /* Giant rows under --reproducible. Only the terms of one entry of C must be added in order, so the
  * pieces write their terms out, a stable sort brings each entry's together, and the entries are
- * then added up side by side. That goes in rounds, to bound the memory. */
+ * then added up side by side. That goes in rounds, to bound the memory. A long run of additions
+ * leaves the device nearly idle, so each round is added while the next is written and sorted. */
 #ifndef RG_GPU_SPGEMM_ORDERED_CUH
 #define RG_GPU_SPGEMM_ORDERED_CUH
 
@@ -37,6 +38,7 @@ class Ordering {
   public:
     TermNumbers numbers = {};
     int64_t products = 0, entries = 0; /* of the giant rows, and of C */
+    cudaStream_t adding = nullptr;     /* if there are several rounds; joined at the end */
 
     explicit Ordering(rg_gpu *owner) : gpu(owner) {}
     Ordering(const Ordering &) = delete;
@@ -46,19 +48,32 @@ class Ordering {
     rg_status prepare(const Args &args, int pieces, int64_t of_rows, int64_t of_c,
                       int64_t spare_bytes);
 
-    /* The room for the round that starts at that number. */
-    Terms round_from(int64_t first) const {
-        return {places, values, int(min(capacity, products - first))};
+    /* The room for the round that starts at that number, which spares the round before. */
+    Terms round_from(int64_t first, const Terms &before) const {
+        return in_room(room_of(before) + 1, int(min(capacity, products - first)));
     }
+
+    /* Afterwards `adding` waits for the sort, and `stream` for what `adding` has been given. */
     rg_status sort(Terms &terms, cudaStream_t stream) const;
 
   private:
+    static constexpr int ROOMS = 3; /* a sort needs two */
+
     rg_status sort(void *with, size_t &bytes, Terms &terms, cudaStream_t stream) const;
+    Terms in_room(int64_t room, int count) const {
+        int64_t first = room % ROOMS * capacity;
+        return {places + first, values + first * value_bytes, count};
+    }
+    int64_t room_of(const Terms &terms) const {
+        return terms.places ? (terms.places - places) / capacity : -1;
+    }
+    rg_status follow(cudaStream_t earlier, cudaStream_t later) const;
 
     rg_gpu *gpu;
+    cudaEvent_t reached = nullptr;
     int64_t capacity = 0;
     int value_bytes = 0;
-    uint64_t *places = nullptr; /* this and `values` have room for two rounds */
+    uint64_t *places = nullptr;
     char *values = nullptr, *storage = nullptr;
     size_t storage_bytes = 0;
 };
@@ -104,43 +119,50 @@ __device__ typename S::Value add_rest_of_run(Terms terms, int at, uint64_t place
                                              typename S::Value sum, typename S::Value *stretch) {
     using Value = typename S::Value;
     constexpr int STEPS = RUN_STRETCH / WARP, UNROLLED = 16;
-    uint64_t places[STEPS];
+    auto place_at = [&](int index) {
+        return index < terms.count ? terms.places[index] : UINT64_MAX;
+    };
     Value values[STEPS];
     auto load = [&] {
 #pragma unroll
-        for (int i = 0; i < STEPS; i++, at += WARP) {
-            int own = at + Warp::lane();
-            places[i] = own < terms.count ? terms.places[own] : UINT64_MAX;
-            values[i] = own < terms.count ? static_cast<const Value *>(terms.values)[own] : Value{};
-        }
+        for (int i = 0; i < STEPS; i++)
+            values[i] = static_cast<const Value *>(
+                terms.values)[min(at + i * WARP + Warp::lane(), terms.count - 1)];
+        return place_at(at + RUN_STRETCH - 1);
     };
-    load();
-    for (int count = RUN_STRETCH; count == RUN_STRETCH; __syncwarp()) {
-        count = 0;
+    for (uint64_t last = load(); last == place; __syncwarp()) {
 #pragma unroll
-        for (int i = 0; i < STEPS; i++) {
-            count += __popc(Warp::ballot(places[i] == place));
-            stretch[i * WARP + Warp::lane()] = places[i] == place ? values[i] : S::zero();
-        }
-        __syncwarp();
-        if (count == RUN_STRETCH)
-            load();
-#pragma unroll 4
-        for (int first = 0; first < count; first += UNROLLED) {
+        for (int i = 0; i < STEPS; i++)
+            stretch[i * WARP + Warp::lane()] = values[i];
+        at += RUN_STRETCH;
+        last = load();
+        __syncwarp(); /* after the loads, or the compiler would put them after the additions */
 #pragma unroll
-            for (int i = 0; i < UNROLLED; i++)
-                sum = S::add(sum, stretch[first + i]);
-        }
+        for (int i = 0; i < RUN_STRETCH; i++)
+            sum = S::add(sum, stretch[i]);
+    }
+    int count = 0;
+#pragma unroll
+    for (int i = 0; i < STEPS; i++) {
+        bool in_run = place_at(at + i * WARP + Warp::lane()) == place;
+        count += __popc(Warp::ballot(in_run));
+        stretch[i * WARP + Warp::lane()] = in_run ? values[i] : S::zero();
+    }
+    __syncwarp();
+    for (int first = 0; first < count; first += UNROLLED) {
+#pragma unroll
+        for (int i = 0; i < UNROLLED; i++)
+            sum = S::add(sum, stretch[first + i]);
     }
     return sum;
 }
 
 /* A warp takes the runs that start among its 32 sorted terms. */
 template <class S>
-__global__ void __launch_bounds__(RUN_THREADS)
+__global__ void __launch_bounds__(RUN_THREADS, 8)
     add_runs(const Args args, Terms terms, int64_t entries) {
     using Value = typename S::Value;
-    __shared__ Value stretches[RUN_THREADS / WARP][RUN_STRETCH];
+    alignas(16) __shared__ Value stretches[RUN_THREADS / WARP][RUN_STRETCH];
     Value *stretch = stretches[threadIdx.x / WARP];
     int at = int(thread_index()), end = at - Warp::lane() + WARP;
     uint64_t place = at < terms.count ? terms.places[at] : entries;
@@ -174,14 +196,14 @@ __global__ void __launch_bounds__(RUN_THREADS)
 template <class S>
 rg_status launch_add_in_order(const Args &args, const TaskList &tasks, cudaStream_t stream) {
     const Ordering &ordering = *args.ordering;
-    for (int64_t first = 0; first < ordering.products;) {
-        Terms terms = ordering.round_from(first);
+    Terms terms = {};
+    for (int64_t first = 0; first < ordering.products; first += terms.count) {
+        terms = ordering.round_from(first, terms);
         RG_TRY(launch(write_terms<S>, tasks.grid(GLOBAL_WALK_BYTES), stream, args, tasks,
                       ordering.numbers, first, terms, ordering.entries));
         RG_TRY(ordering.sort(terms, stream));
-        RG_TRY(launch(add_runs<S>, {divide_up(terms.count, RUN_THREADS), RUN_THREADS}, stream, args,
-                      terms, ordering.entries));
-        first += terms.count;
+        RG_TRY(launch(add_runs<S>, {divide_up(terms.count, RUN_THREADS), RUN_THREADS},
+                      ordering.adding ? ordering.adding : stream, args, terms, ordering.entries));
     }
     return RG_OK;
 }

@@ -15,6 +15,7 @@ class HeldTerms {
     typename S::Value terms[HELD_TERMS];
     uint32_t
         ranks[HELD_TERMS]; /* until the last level, a range's rank above the column's low bits */
+    uint32_t products;     /* only a piece can have more than the block holds */
     uint32_t repeats = 0;  /* bit i: another term marked the column of term i first */
 
     __device__ HeldTerms(const Args &args, const Task &task, SharedArena &arena)
@@ -22,15 +23,10 @@ class HeldTerms {
         BlockWalk<S> walk(args, task, arena, NEVER_PAD);
         words = reinterpret_cast<uint32_t *>(arena.next);
         before = reinterpret_cast<uint16_t *>(words + LEVEL_WORDS * blockDim.x);
-#pragma unroll
-        for (int first = 0; first < HELD_TERMS; first += BUNDLE) {
-            auto stretch = walk.stretch(first / BUNDLE);
-#pragma unroll
-            for (int i = 0; i < BUNDLE; i++) {
-                columns[first + i] = stretch.columns[i];
-                terms[first + i] = stretch.term(i);
-            }
-        }
+        if (task.entries <= int(blockDim.x))
+            load(walk);
+        else
+            load_through_shared(walk, arena);
         MaskRow mask(args, task.row);
 #pragma unroll
         for (int i = 0; i < HELD_TERMS; i++) {
@@ -39,8 +35,7 @@ class HeldTerms {
         }
     }
 
-    /* Returns the row's length. With RANKS, a barrier must come before the levels' space is used.
-     */
+    /* Returns the row's length. With RANKS, a barrier must precede other use of the space. */
     template <bool RANKS>
     __device__ int rank() {
         int shift = first_shift();
@@ -71,6 +66,39 @@ class HeldTerms {
     BlockState &state;
     uint32_t *words;
     uint16_t *before; /* how many bits are set in earlier words */
+
+    __device__ void load(BlockWalk<S> &walk) {
+#pragma unroll
+        for (int first = 0; first < HELD_TERMS; first += BUNDLE) {
+            auto stretch = walk.stretch(first / BUNDLE);
+#pragma unroll
+            for (int i = 0; i < BUNDLE; i++) {
+                columns[first + i] = stretch.columns[i];
+                terms[first + i] = stretch.term(i);
+            }
+        }
+        products = walk.products_in_chunk();
+    }
+
+    /* For a row of several chunks, whose terms would not fall evenly on the threads. */
+    __device__ void load_through_shared(BlockWalk<S> &walk, SharedArena arena) {
+        auto staged = Entries<typename S::Value>::in(arena.next, HELD_TERMS * blockDim.x);
+        products = walk.each_packed([&](const Bundle<S> &bundle, uint32_t number) {
+#pragma unroll
+            for (int i = 0; i < BUNDLE; i++) {
+                if (bundle.has(i) && number + i * WARP < HELD_TERMS * blockDim.x)
+                    staged.put(number + i * WARP, bundle.columns[i], bundle.term(i));
+            }
+        });
+        __syncthreads();
+#pragma unroll
+        for (int i = 0; i < HELD_TERMS; i++) {
+            uint32_t at = i * blockDim.x + threadIdx.x;
+            columns[i] = at < products ? staged.columns[at] : NO_COLUMN;
+            terms[i] = S::has_values ? staged.values[at] : typename S::Value{};
+        }
+        __syncthreads();
+    }
 
     /* The fewest levels, with the first no larger than that needs or than half of its space. */
     __device__ int first_shift() const {
@@ -127,15 +155,22 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS, MOST_COUNTING_BLOCKS)
     count_by_rank(const Args args, TaskList list) {
     Task task(args, list);
     SharedArena arena;
-    int length = HeldTerms<S>(args, task, arena).template rank<false>();
-    if (threadIdx.x == 0)
+    HeldTerms<S> held(args, task, arena);
+    if (held.products > HELD_TERMS * blockDim.x)
+        return;
+    int length = held.template rank<false>();
+    if (threadIdx.x == 0 && task.piece)
+        task.piece->ranked = suits_ranking(args.geometry, held.products, length);
+    if (threadIdx.x == 0 && (!task.piece || task.piece->ranked))
         task.record_length(args, length);
 }
 
 template <class S>
 __global__ void __launch_bounds__(MAX_BLOCK_THREADS) fill_by_rank(const Args args, TaskList list) {
     Task task(args, list);
-    int64_t to = args.c_offsets[task.row];
+    if (task.piece && !task.piece->ranked)
+        return;
+    int64_t to = task.c_begin(args, list);
     SharedArena arena;
     HeldTerms<S> held(args, task, arena);
     int length = held.template rank<true>();

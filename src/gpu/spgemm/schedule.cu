@@ -9,10 +9,11 @@ namespace {
     { family ".0", family ".1", family ".2", family ".3", family ".4", family ".5" }
 #define RG_BY_BIN(phase)                                                                           \
     {                                                                                              \
-        {}, {phase ".dense"}, {phase ".stencil"}, {}, {phase ".copy"}, RG_BY_SIZE(phase ".merge"), \
-            RG_BY_SIZE(phase ".sort"), RG_BY_SIZE(phase ".hash"), RG_BY_SIZE(phase ".rank"),       \
-            RG_BY_SIZE(phase ".bitmap"), RG_BY_SIZE(phase ".tree"), {phase ".ranges"},             \
-            {phase ".dot"}, RG_BY_SIZE(phase ".mask-group"), RG_BY_SIZE(phase ".mask-block"),      \
+        {}, {}, {phase ".dense"}, {phase ".stencil"}, {}, {phase ".copy"},                         \
+            RG_BY_SIZE(phase ".merge"), RG_BY_SIZE(phase ".sort"), RG_BY_SIZE(phase ".hash"),      \
+            RG_BY_SIZE(phase ".rank"), RG_BY_SIZE(phase ".bitmap"), RG_BY_SIZE(phase ".tree"),     \
+            {phase ".ranges"}, {phase ".dot"}, RG_BY_SIZE(phase ".mask-group"),                    \
+            RG_BY_SIZE(phase ".mask-block"),                                                       \
             {phase ".split-bitmap", phase ".split-tree", phase ".split-entries",                   \
              phase ".split-global"},                                                               \
     }
@@ -32,7 +33,7 @@ int64_t lanes_a_row(int bin) {
 }
 
 bool is_filled_ahead(const Args &args, int bin) {
-    return args.fills_ahead && follows_mask(family_of(bin));
+    return args.room_ahead > 0 && follows_mask(family_of(bin));
 }
 
 /* A bin too small to fill the device is launched with the next larger size, which saves a launch. A

@@ -1,9 +1,11 @@
 /* The GPU's local multiply: measure the rows, count them, then fill them, each by bins.
  *
  * The host usually waits twice: for the counting bins, and for the filling bins with the size of C.
+ * Trying stencils, new column numbers or one pass adds a wait or two.
  */
 #include "core/memory.h"
 #include "core/sieve.h"
+#include "gpu/spgemm/narrow.cuh"
 #include "gpu/spgemm/ordered.cuh"
 #include "gpu/spgemm/schedule.cuh"
 
@@ -24,7 +26,7 @@ struct rg_analysis {
     Bins fill_bins;
     bool rebinned;
     rg_totals totals;
-    int64_t group_products, ordered_products;
+    int64_t group_products, ordered_products, most_entries;
 };
 
 namespace {
@@ -194,6 +196,9 @@ void describe(const rg_gpu *gpu, const rg_spgemm *spgemm, double guessed_product
     args.geometry.fair_work = uint32_t(std::clamp<double>(
         guessed_products / gpu->multiprocessors,
         4 * block_threads(PIECE_BLOCK) * args.geometry.products_a_thread, UINT32_MAX));
+    /* With small pieces, the blocks that run at once share few rows, whose bitmaps stay cached. */
+    args.geometry.global_piece_work =
+        uint32_t(std::clamp<double>(guessed_products / gpu->multiprocessors / 32, 2048, 16384));
     int64_t global_bytes =
         min(max(most_global_bytes, int64_t(guessed_products) * 2), spgemm->spare_bytes / 4);
     if (spgemm->reproducible && spgemm->spare_bytes < LEAST_SPARE_TO_ORDER)
@@ -209,16 +214,14 @@ rg_status measure(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis *analysis, b
     if (samples)
         RG_TRY(sample_for_stencils(gpu, args));
     RG_TRY(measure_rows(gpu, args, spgemm->a.nnz, samples));
-    RG_TRY(post_tally(gpu, args, analysis->list, false));
-    RG_TRY(await_tally(gpu, tally));
+    RG_TRY(read_tally(gpu, args, analysis->list, false, tally));
     if (tally.b_is_uneven)
         args.b_length = 0;
     if (tally.rows_deferred == 0)
         return RG_OK;
     rg_note_kernel(&gpu->backend, "measure.shared", tally.rows_deferred);
     RG_TRY(measure_deferred_rows(gpu, args, spgemm->a.nnz));
-    RG_TRY(post_tally(gpu, args, analysis->list, false));
-    return await_tally(gpu, tally);
+    return read_tally(gpu, args, analysis->list, false, tally);
 }
 
 rg_status measure_again(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis *analysis, Tally &tally) {
@@ -230,12 +233,12 @@ rg_status measure_again(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis *analy
 rg_status measure_around_stencils(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis *analysis,
                                   Tally &tally) {
     RG_TRY(find_stencils(gpu, spgemm, analysis->args));
-    RG_TRY(post_tally(gpu, analysis->args, nullptr, analysis->totals.scanned));
-    RG_TRY(await_tally(gpu, tally));
+    RG_TRY(read_tally(gpu, analysis->args, nullptr, analysis->totals.scanned, tally));
     analysis->args.stencils.longest = int(tally.longest_stencil);
     if (tally.rows[bin_of(STENCIL)] == uint32_t(analysis->args.rows))
         return RG_OK;
     unsigned long long products = tally.products;
+    analysis->args.keeps_bins = true;
     RG_TRY(measure_again(gpu, spgemm, analysis, tally));
     tally.products += products;
     return RG_OK;
@@ -274,6 +277,43 @@ BinLauncher filler_for(const rg_spgemm *spgemm) {
     return for_type[spgemm->type](spgemm->semiring);
 }
 
+Bins bins_of(const rg_analysis *analysis, const Tally &tally) {
+    Bins bins = {{}, {}, analysis->list};
+    memcpy(bins.pieces, tally.pieces, sizeof tally.pieces);
+    memcpy(bins.rows, tally.rows, sizeof tally.rows);
+    return bins;
+}
+
+bool may_fill_ahead(const rg_spgemm *spgemm, const Args &args, bool will_fill) {
+    return will_fill && args.lengths && spgemm->values_final;
+}
+
+void write_ahead(Args &args, const Ahead &ahead) {
+    args.room_ahead = ahead.entries;
+    args.c_columns = ahead.columns;
+    args.c_values = ahead.values;
+}
+
+/* Leaves the tally of the rows as they are binned afterwards. */
+rg_status fill_in_one_pass_if_it_pays(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis *analysis,
+                                      Tally &tally) {
+    Args &args = analysis->args;
+    RowList rows = bins_of(analysis, tally).rows_of(args, bin_of(HASH), bin_of(TREE, SIZES - 1));
+    if (is_worth_trying_one_pass(gpu, args, tally, rows))
+        RG_TRY(allocate_for_one_pass(gpu, spgemm, args, rows, analysis->ahead));
+    if (!analysis->ahead.values)
+        return RG_OK;
+    write_ahead(args, analysis->ahead);
+    RG_TRY(take_tally(gpu, args));
+    RG_TRY(filler_for(spgemm)(args, bin_of(ONE_PASS), rows, gpu->stream));
+    unsigned long long products = tally.products;
+    args.keeps_bins = true;
+    RG_TRY(measure_again(gpu, spgemm, analysis, tally));
+    tally.products = products;
+    rg_note_kernel(&gpu->backend, "count.one-pass", tally.rows[bin_of(ONE_PASS)]);
+    return RG_OK;
+}
+
 /* collect_totals awaits them. */
 rg_status post_totals(rg_gpu *gpu, rg_analysis *analysis) {
     const Args &args = analysis->args;
@@ -290,13 +330,11 @@ rg_status post_totals(rg_gpu *gpu, rg_analysis *analysis) {
 rg_status count_bins(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis *analysis,
                      const Tally &tally, bool will_fill) {
     Args &args = analysis->args;
-    Bins &bins = analysis->fill_bins;
-    memcpy(bins.pieces, tally.pieces, sizeof tally.pieces);
-    memcpy(bins.rows, tally.rows, sizeof tally.rows);
-    bins.list = analysis->list;
+    const Bins &bins = analysis->fill_bins = bins_of(analysis, tally);
     auto has_rows = [&](Family first, Family last) {
         return bins.rows_of(args, bin_of(first), bin_of(last, SIZES - 1)).count > 0;
     };
+    analysis->most_entries = tally.most_entries;
     bool selects = args.selection.k > 0, counts_all = args.lengths || selects;
     analysis->totals.within_top_k &= !has_rows(SPLIT, SPLIT);
     /* Merged rows stay in their bins unless top-k cuts them. */
@@ -307,13 +345,12 @@ rg_status count_bins(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis *analysis
                         "the rows' lengths"));
     RG_TRY(make_pieces(gpu, args, bins, tally));
     Ahead &ahead = analysis->ahead;
-    if (will_fill && args.lengths && has_rows(DOT, MASK_BLOCK))
-        RG_TRY(allocate_ahead(gpu, spgemm, tally, ahead));
-    args.fills_ahead = ahead.values != nullptr;
-    args.c_columns = ahead.columns;
-    args.c_values = ahead.values;
+    if (may_fill_ahead(spgemm, args, will_fill) && has_rows(DOT, MASK_BLOCK))
+        RG_TRY(allocate_within_mask(gpu, spgemm, tally, ahead));
+    write_ahead(args, ahead);
     if (counts_all && will_fill)
-        RG_TRY(allocate_saved(gpu, args, tally, spgemm->spare_bytes / 4, ahead.bytes));
+        RG_TRY(allocate_saved(gpu, args, tally, spgemm->spare_bytes / 4,
+                              ahead.entries * rg_entry_bytes(spgemm->type)));
     RG_TRY(run_bins(gpu, args, bins, COUNTING, counts_all ? MERGE : SPLIT, count_rows,
                     filler_for(spgemm)));
     args.geometry.products_a_thread = products_a_thread(gpu, args, double(tally.products));
@@ -350,6 +387,8 @@ rg_status analyse(rg_gpu *gpu, const rg_spgemm *spgemm, bool will_fill, rg_analy
     if (!has_stencils && !dense && !args.order &&
         is_worth_ordering(gpu, spgemm, double(tally.products)))
         RG_TRY(reorder(gpu, analysis));
+    if (!has_stencils && !dense && may_fill_ahead(spgemm, args, will_fill))
+        RG_TRY(fill_in_one_pass_if_it_pays(gpu, spgemm, analysis, tally));
     RG_TRY(take_tally(gpu, args));
     if (!dense)
         return count_bins(gpu, spgemm, analysis, tally, will_fill);
@@ -377,20 +416,26 @@ rg_status count(rg_backend *backend, const rg_spgemm *spgemm, int64_t *lengths, 
     return status;
 }
 
-rg_status fill_bins(rg_gpu *gpu, const rg_spgemm *spgemm, const rg_analysis *analysis, Args &args,
-                    int64_t entries) {
+rg_status run_fill_bins(rg_gpu *gpu, const rg_spgemm *spgemm, const rg_analysis *analysis,
+                        Args &args, int64_t entries) {
     const Bins &bins = analysis->fill_bins;
     if (bins.rows[bin_of(DENSE)] > 0 &&
         suits_tensor_cores(gpu, spgemm, args, entries * rg_entry_bytes(spgemm->type)))
         return fill_by_tensor_cores(gpu, spgemm, args, filler_for(spgemm));
     Ordering ordering(gpu);
-    if (analysis->ordered_products > 0 && spgemm->type != RG_BOOL) {
+    bool orders = analysis->ordered_products > 0 && spgemm->type != RG_BOOL;
+    int64_t giant_rows = bins.rows[bin_of(SPLIT, SPLIT_GLOBAL)];
+    args.adds_narrow = orders && suits_narrow(gpu, args.geometry, giant_rows,
+                                              analysis->most_entries, analysis->ordered_products);
+    if (args.adds_narrow) {
+        rg_note_kernel(&gpu->backend, "fill.narrow", giant_rows);
+    } else if (orders) {
         RG_TRY(ordering.prepare(args, bins.pieces[SPLIT_GLOBAL], analysis->ordered_products,
                                 entries, spgemm->spare_bytes));
         args.ordering = &ordering;
     }
     RG_TRY(run_bins(gpu, args, bins, FILLING, DENSE, filler_for(spgemm)));
-    return args.fills_ahead ? copy_filled_ahead(gpu, args, analysis->ahead) : RG_OK;
+    return args.room_ahead > 0 ? copy_filled_ahead(gpu, args, analysis->ahead) : RG_OK;
 }
 
 rg_status fill_analysed(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis *analysis,
@@ -411,7 +456,7 @@ rg_status fill_analysed(rg_gpu *gpu, const rg_spgemm *spgemm, rg_analysis *analy
         analysis->args.places = args.places;
         RG_TRY(status);
     }
-    RG_TRY(fill_bins(gpu, spgemm, analysis, args, c->nnz));
+    RG_TRY(run_fill_bins(gpu, spgemm, analysis, args, c->nnz));
     if (renumbering.originals)
         RG_TRY(restore_columns(gpu, args, c->nnz, renumbering));
     return spgemm->reproducible ? unify_nans(gpu, args, c->nnz, spgemm->type) : RG_OK;

@@ -21,7 +21,7 @@ constexpr int64_t STENCIL_WORDS = 4 << 20;
 
 /* An item is a shape and a distance. */
 __device__ uint32_t hash_of(int2 item, int position) {
-    uint32_t hash = (item.y + 0x9e3779b1U * (position + 1)) * 0x85ebca6bU + item.x * 0x27d4eb2fU;
+    uint32_t hash = (item.y + GOLDEN_RATIO * (position + 1)) * 0x85ebca6bU + item.x * 0x27d4eb2fU;
     hash = (hash ^ hash >> 15) * 0xc2b2ae35U;
     return hash ^ hash >> 13;
 }
@@ -148,7 +148,7 @@ __device__ uint32_t hash_row(const Row &row, const FirstItems<LANES> &first) {
     uint32_t hash = row.length;
     bool unusable = row.length == 0;
     auto add = [&](int2 item) {
-        hash = (__funnelshift_r(hash, hash, 15) ^ (item.y + item.x * 0x27d4eb2fU)) * 0x9e3779b1U;
+        hash = (__funnelshift_r(hash, hash, 15) ^ (item.y + item.x * 0x27d4eb2fU)) * GOLDEN_RATIO;
         unusable |= item.x == NO_MODEL;
     };
     add(row.extra);

@@ -132,6 +132,8 @@ class Tree {
 template <class S>
 __global__ void __launch_bounds__(MAX_BLOCK_THREADS) count_by_tree(const Args args, TaskList list) {
     Task task(args, list);
+    if (task.piece && task.piece->ranked)
+        return;
     SharedArena arena;
     BlockWalk<S> walk(args, task, arena, LEAST_TO_PAD_FOR_TREE);
     Tree<S> tree(args, task, args.geometry.tree_shape(list.size, task.width(), false), arena);
@@ -151,6 +153,8 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS) count_by_tree(const Args ar
 template <class S, bool IN_ORDER>
 __global__ void __launch_bounds__(MAX_BLOCK_THREADS) fill_by_tree(const Args args, TaskList list) {
     Task task(args, list);
+    if (task.piece && task.piece->ranked)
+        return;
     SharedArena arena;
     BlockWalk<S> walk(args, task, arena, LEAST_TO_PAD_FOR_TREE);
     TreeShape shape = args.geometry.tree_shape(list.size, task.width(), true);
