@@ -7,6 +7,7 @@ def test_example(setting):
 """
 
 import json
+import os
 import tempfile
 from collections import Counter
 from dataclasses import dataclass, field
@@ -152,6 +153,9 @@ class Inputs:
         options = {"backend": self.setting.backend, "transport": self.setting.transport}
         options = as_text({**options, **job.options})
         limits = {"hosts": self.setting.hosts or 0, **job.limits}
+        # A sanitizer sees only the bounds of the pool's arrays.
+        if os.environ.get("ROWGEMM_WRAPPER"):
+            limits["slotted_bytes"] = 0
         spec = {
             "operands": [self.matrix(matrix, job) for matrix in job.operands],
             "options": options,

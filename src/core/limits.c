@@ -6,6 +6,7 @@ rg_limit_table rg_limits = {
     .narrow_columns = INT32_MAX,
     .shared_bytes = INT32_MAX,
     .multiprocessors = INT32_MAX,
+    .slotted_bytes = 8 << 20,
     .polled_products = INT64_C(1) << 30,
     .tall_entries = 256,
 };

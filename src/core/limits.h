@@ -15,6 +15,7 @@ typedef struct rg_limit_table {
     int64_t narrow_columns;  /* a matrix with more columns has them renumbered */
     int64_t shared_bytes;    /* of a GPU's multiprocessor, to stand in for a smaller GPU */
     int64_t multiprocessors; /* likewise; a GPU's thresholds of size follow this number */
+    int64_t slotted_bytes;   /* in an array that a GPU keeps outside its pool */
     int64_t polled_products; /* a CPU takes seconds over this many, and should then poll */
     int64_t tall_entries;    /* in a column of each rank's block, for outer_tall.c to apply */
 } rg_limit_table;

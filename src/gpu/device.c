@@ -6,6 +6,7 @@
 #include "gpu/copier.h"
 
 #include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,9 @@
 typedef struct whole_gpu {
     rg_gpu gpu;
     rg_copier copier;
+    pthread_t warmer;
+    bool warming;
+    rg_type type;
 } whole_gpu;
 
 rg_copier *rg_gpu_copier(rg_backend *backend) {
@@ -108,6 +112,8 @@ static rg_status create_memory(rg_gpu *gpu) {
                 doing));
     gpu->tally_mailbox = (char *)gpu->mailbox + RG_GPU_MAILBOX_BYTES;
     memset(gpu->tally_mailbox, 0, RG_GPU_MAILBOX_BYTES);
+    RG_TRY(
+        rg_cuda(cudaMalloc((void **)&gpu->slots, (size_t)RG_GPU_SLOTS * RG_GPU_SLOT_BYTES), doing));
     return rg_cuda(cudaMalloc(&gpu->tallies, RG_GPU_TALLIES_BYTES), doing);
 }
 
@@ -139,6 +145,29 @@ done:
     return status;
 }
 
+/* What fails here fails again in a product, which says why. */
+static void *warm(void *argument) {
+    whole_gpu *whole = argument;
+#pragma omp parallel for num_threads(2)
+    for (int part = 0; part < 2; part++) {
+        (void)cudaSetDevice(whole->gpu.info.device);
+        if (part == 0)
+            rg_gpu_warm_pool(&whole->gpu);
+        else if (whole->gpu.backend.kernel == &rg_gpu_kernel_ops)
+            rg_gpu_load_kernels(&whole->gpu, whole->type);
+    }
+    return NULL;
+}
+
+void rg_gpu_start_warming(rg_backend *backend, rg_type type) {
+    whole_gpu *whole = (whole_gpu *)backend;
+    whole->type = type;
+    whole->gpu.pool_is_cold = true;
+    whole->warming = pthread_create(&whole->warmer, NULL, warm, whole) == 0;
+    if (!whole->warming)
+        whole->gpu.pool_is_cold = false;
+}
+
 static void destroy_stream(cudaStream_t stream) {
     if (stream)
         (void)cudaStreamDestroy(stream);
@@ -151,6 +180,8 @@ static void destroy_event(cudaEvent_t event) {
 
 void rg_gpu_close(rg_backend *backend) {
     rg_gpu *gpu = rg_gpu_of(backend);
+    if (((whole_gpu *)backend)->warming)
+        pthread_join(((whole_gpu *)backend)->warmer, NULL);
     if (gpu->stream)
         (void)cudaStreamSynchronize(gpu->stream);
     rg_cusparse_close(gpu);
@@ -159,6 +190,8 @@ void rg_gpu_close(rg_backend *backend) {
         (void)cudaFreeHost(gpu->mailbox);
     if (gpu->tallies)
         (void)cudaFree(gpu->tallies);
+    if (gpu->slots)
+        (void)cudaFree(gpu->slots);
     if (gpu->pool)
         (void)cudaMemPoolDestroy(gpu->pool);
     for (int i = 0; i < RG_GPU_BIN_STREAMS; i++) {

@@ -11,6 +11,7 @@
 RG_BEGIN_C
 
 enum { RG_GPU_BIN_STREAMS = 4, RG_GPU_MAILBOX_BYTES = 4096, RG_GPU_TALLIES_BYTES = 1 << 16 };
+enum { RG_GPU_SLOTS = 64, RG_GPU_SLOT_BYTES = 1 << 19, RG_GPU_EARLY_ARRAYS = 16 };
 
 typedef struct rg_gpu {
     rg_backend backend;
@@ -26,6 +27,14 @@ typedef struct rg_gpu {
     cudaStream_t bin_streams[RG_GPU_BIN_STREAMS];
     cudaEvent_t fork, joins[RG_GPU_BIN_STREAMS];
     cudaMemPool_t pool;
+
+    /* Device memory beside the budget, for small arrays (pool.c). */
+    char *slots;
+    uint64_t taken_slots; /* a bit for each */
+
+    int pool_is_cold;                            /* atomic; rg_gpu_warm_pool has yet to finish */
+    void *early[RG_GPU_EARLY_ARRAYS];            /* made meanwhile, outside the pool */
+    int64_t unpooled_bytes, most_unpooled_bytes; /* in those and the slots, now and at the peak */
 
     /* Pinned and mapped, so a kernel can write a small result where the host reads it after a
      * wait. It belongs to one backend call at a time. */
@@ -48,6 +57,14 @@ static inline rg_gpu *rg_gpu_of(rg_backend *backend) {
 
 /* Turns a CUDA result into a status; `doing` completes "CUDA failed while ...". */
 rg_status rg_cuda(cudaError_t result, const char *doing);
+
+/* These do early what the first multiply would wait milliseconds for. They may run on other
+ * threads, beside any use of the backend. */
+void rg_gpu_warm_pool(rg_gpu *gpu);
+void rg_gpu_load_kernels(const rg_gpu *gpu, rg_type type);
+
+/* Runs both on threads that the backend joins when it closes. */
+void rg_gpu_start_warming(rg_backend *backend, rg_type type);
 
 void rg_gpu_close(rg_backend *backend);
 

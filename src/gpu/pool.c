@@ -1,16 +1,78 @@
 /* Device memory from a stream-ordered pool, and copies to and from it. */
+#include "core/arrays.h"
+#include "core/limits.h"
+#include "core/memory.h"
 #include "gpu/copier.h"
 #include "gpu/device.h"
 
+/* Under a tighter budget all arrays come from the pool, which then measures them exactly. */
+static const int64_t LEAST_AVAILABLE_TO_BYPASS = INT64_C(1) << 30;
+
+static uint64_t slots_for(size_t bytes) {
+    return (UINT64_C(2) << (bytes - 1) / RG_GPU_SLOT_BYTES) - 1;
+}
+
+/* The pool takes microseconds over an allocation, which a small multiply feels. So small arrays
+ * take consecutive slots of one block. As in the pool, a released array can be handed out at once,
+ * since all work is ordered on one stream. */
+static void *take_slots(rg_gpu *gpu, size_t bytes) {
+    if (bytes > (size_t)rg_limits.slotted_bytes)
+        return NULL;
+    uint64_t wanted = slots_for(bytes);
+    for (int first = 0; first <= __builtin_clzll(wanted); first++) {
+        if ((gpu->taken_slots & wanted << first) == 0) {
+            gpu->taken_slots |= wanted << first;
+            return gpu->slots + (size_t)first * RG_GPU_SLOT_BYTES;
+        }
+    }
+    return NULL;
+}
+
+/* Where an array is listed as early, or NULL. A free place lists NULL. */
+static void **find_early(rg_gpu *gpu, const void *memory) {
+    for (void **place = gpu->early; place < gpu->early + RG_GPU_EARLY_ARRAYS; place++)
+        if (*place == memory)
+            return place;
+    return NULL;
+}
+
 static rg_status allocate(rg_backend *backend, size_t bytes, void **memory) {
+    const char *doing = "allocating device memory";
     rg_gpu *gpu = rg_gpu_of(backend);
-    return rg_cuda(cudaMallocFromPoolAsync(memory, bytes, gpu->pool, gpu->stream),
-                   "allocating device memory");
+    bool may_bypass = rg_memory_available(backend) >= LEAST_AVAILABLE_TO_BYPASS;
+    *memory = may_bypass ? take_slots(gpu, bytes) : NULL;
+    /* The operands can then be uploaded while the pool warms. cudaFreeAsync takes these too. */
+    void **early = find_early(gpu, NULL);
+    if (!*memory && may_bypass && early && __atomic_load_n(&gpu->pool_is_cold, __ATOMIC_RELAXED)) {
+        RG_TRY(rg_cuda(cudaMalloc(memory, bytes), doing));
+        *early = *memory;
+    }
+    if (!*memory)
+        return rg_cuda(cudaMallocFromPoolAsync(memory, bytes, gpu->pool, gpu->stream), doing);
+    gpu->unpooled_bytes += (int64_t)bytes;
+    gpu->most_unpooled_bytes = rg_most(gpu->most_unpooled_bytes, gpu->unpooled_bytes);
+    return RG_OK;
 }
 
 static void release(rg_backend *backend, void *memory, size_t bytes) {
-    (void)bytes;
-    (void)cudaFreeAsync(memory, rg_gpu_of(backend)->stream);
+    rg_gpu *gpu = rg_gpu_of(backend);
+    uintptr_t first = ((uintptr_t)memory - (uintptr_t)gpu->slots) / RG_GPU_SLOT_BYTES;
+    void **early = find_early(gpu, memory);
+    if (first < RG_GPU_SLOTS || early)
+        gpu->unpooled_bytes -= (int64_t)bytes;
+    if (early)
+        *early = NULL;
+    if (first < RG_GPU_SLOTS)
+        gpu->taken_slots &= ~(slots_for(bytes) << first);
+    else
+        (void)cudaFreeAsync(memory, gpu->stream);
+}
+
+void rg_gpu_warm_pool(rg_gpu *gpu) {
+    void *memory = NULL;
+    if (cudaMallocFromPoolAsync(&memory, 1, gpu->pool, gpu->aside_stream) == cudaSuccess)
+        (void)cudaFreeAsync(memory, gpu->aside_stream);
+    __atomic_store_n(&gpu->pool_is_cold, false, __ATOMIC_RELAXED);
 }
 
 static rg_status allocate_staging(rg_backend *backend, size_t bytes, void **memory) {
@@ -86,10 +148,10 @@ static rg_status copy_aside(rg_backend *backend, void *to, const void *from, siz
 }
 
 int64_t rg_gpu_pool_peak_bytes(const rg_backend *backend) {
+    const rg_gpu *gpu = (const rg_gpu *)backend;
     uint64_t bytes = 0;
-    (void)cudaMemPoolGetAttribute(((const rg_gpu *)backend)->pool, cudaMemPoolAttrUsedMemHigh,
-                                  &bytes);
-    return (int64_t)bytes;
+    (void)cudaMemPoolGetAttribute(gpu->pool, cudaMemPoolAttrUsedMemHigh, &bytes);
+    return (int64_t)bytes + gpu->most_unpooled_bytes;
 }
 
 const rg_memory_ops rg_gpu_memory_ops = {

@@ -1,7 +1,6 @@
 #include "gpu/start.h"
 
 #include "core/arrays.h"
-#include "core/block.h"
 #include "core/memory.h"
 #include "gpu/copier.h"
 #include "gpu/device.h"
@@ -27,40 +26,13 @@ rg_status rg_gpu_start_now(const rg_gpu_request *request, rg_backend **backend) 
     return RG_OK;
 }
 
-/* CUDA loads a source file's kernels when the first of them runs, so squaring a 1 x 1 matrix loads
- * those that every product needs, and of one type alone. */
-static rg_status rehearse(rg_backend *backend, rg_type type) {
-    const rg_kernel_ops *kernel = backend->kernel;
-    rg_csr a = {.rows = 1, .cols = 1, .nnz = 1}, c = a;
-    int64_t products = 0;
-    rg_status status = RG_OK;
-    RG_CHECK(rg_csr_alloc(backend, type, &a, "loading the kernels"));
-    RG_CHECK(rg_csr_alloc(backend, type, &c, "loading the kernels"));
-    RG_CHECK(backend->memory->upload(backend, a.offsets, (int64_t[]){0, 1}, 2 * sizeof(int64_t)));
-    RG_CHECK(backend->memory->zero(backend, a.columns, sizeof *a.columns));
-    RG_CHECK(backend->memory->zero(backend, a.values, rg_type_bytes(type)));
-    rg_spgemm square = {a, a, .type = type,
-                        .semiring = type == RG_BOOL ? RG_OR_AND : RG_PLUS_TIMES};
-    RG_CHECK(kernel->count(backend, &square, c.offsets, &products, NULL));
-    RG_CHECK(backend->rows->scan(backend, c.offsets, c.rows, &c.nnz));
-    RG_CHECK(kernel->fill(backend, &square, NULL, false, &c));
-done:
-    rg_csr_release(backend, &c);
-    rg_csr_release(backend, &a);
-    rg_status finished = backend->memory->finish(backend);
-    return status == RG_OK ? finished : status;
-}
-
 static void *open_and_warm(void *argument) {
     rg_gpu_start *start = argument;
     const rg_gpu_request *request = &start->request;
     start->status = rg_gpu_start_now(request, &start->backend);
     (void)snprintf(start->message, sizeof start->message, "%s", rg_message());
-    if (start->status != RG_OK)
-        return NULL;
-    /* The caller's stream may be busy. What fails here fails again in a product, which says why. */
-    if (!request->use_cusparse && !request->stream)
-        (void)rehearse(start->backend, request->type);
+    if (start->status == RG_OK)
+        rg_gpu_start_warming(start->backend, request->type);
     return NULL;
 }
 

@@ -18,7 +18,7 @@ typedef struct rg_gpu_start rg_gpu_start;
 /* On this thread. */
 rg_status rg_gpu_start_now(const rg_gpu_request *request, rg_backend **backend);
 
-/* On another thread, which also pins the buffers for copies and loads kernels. */
+/* On another thread. The pool then warms and the kernels load beside the backend's first work. */
 rg_status rg_gpu_start_begin(const rg_gpu_request *request, rg_gpu_start **start);
 /* Waits for the backend, makes its GPU this thread's, and frees `start`. */
 rg_status rg_gpu_start_end(rg_gpu_start *start, rg_backend **backend);

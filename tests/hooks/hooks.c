@@ -89,6 +89,7 @@ bool hook_set_limits(const char *text, int rank) {
                 {"narrow_columns=", &rg_limits.narrow_columns},
                 {"shared_bytes=", &rg_limits.shared_bytes},
                 {"multiprocessors=", &rg_limits.multiprocessors},
+                {"slotted_bytes=", &rg_limits.slotted_bytes},
                 {"polled_products=", &rg_limits.polled_products},
                 {"tall_entries=", &rg_limits.tall_entries},
                 {"hosts=", &host_digits},
