@@ -97,14 +97,14 @@ def cluster(
 
     def work() -> Any:
         (matrix,) = call.lend()
-        call.options.set("format", "clusters")
+        writing = call.options.changed(format="clusters")
         if output:
-            check(c.rowgemm_check_output(call.context, raw(os.fsdecode(output)), call.options))
+            check(c.rowgemm_check_output(call.context, raw(os.fsdecode(output)), writing))
         clusters = made_by(c.rowgemm_cluster, matrix, call.options, StepCallback(watch), None)
         if output:
-            check(c.rowgemm_matrix_write(clusters, raw(os.fsdecode(output)), call.options))
-        own_rows = _options.Options({}, ())
-        own_rows.set("local_rows", c.rowgemm_matrix_block(matrix).rows)
+            check(c.rowgemm_matrix_write(clusters, raw(os.fsdecode(output)), writing))
+        rows = c.rowgemm_matrix_block(matrix).rows
+        own_rows = _options.options_of({"local_rows": rows}, ("local_rows",))
         return call.arrays_of(made_by(c.rowgemm_transpose, clusters, own_rows)).columns
 
     try:

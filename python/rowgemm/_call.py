@@ -4,18 +4,23 @@ operands to the library, and gives the result the operands' kind."""
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from . import _options
 from ._context import Context, agreed, context_for
 from ._handles import Handle
-from ._kinds import Arrays, Lent, SciPy, kind_of
-from ._library import COLUMNS, DEVICE, HOST, ROWS, UNSUPPORTED, Csr, c, check, raw, text
+from ._kinds import INT32, INT64, Arrays, SciPy, kind_of
+from ._library import COLUMNS, CSR, DEVICE, HOST, ROWS, UNSUPPORTED, c, check, raw
 
 T = TypeVar("T")
-DTYPES = {short: name for name, short in _options.TYPES.items()}
+DTYPES = {short.encode(): np.dtype(name) for name, short in _options.TYPES.items()}
+# The addresses of those names.
+TYPE_TEXTS = {name: ctypes.cast(ctypes.c_char_p(name), ctypes.c_void_p).value for name in DTYPES}
 
 
 def made_by(function: Any, *arguments: object) -> Handle:
@@ -23,49 +28,53 @@ def made_by(function: Any, *arguments: object) -> Handle:
 
 
 class Operand:
-    """A caller's matrix, or the name of a file."""
+    """A caller's matrix, or the name of a file. Its key is its rowgemm_csr, or that name."""
+
+    arrays: Arrays | None = None
+    transposed = False
 
     def __init__(self, given: Any, may_transpose: bool, may_be_dense: bool) -> None:
-        self.arrays: Arrays | None = None
-        self.key: object
-        if isinstance(given, (str, os.PathLike)):
+        kind = kind_of(given, may_be_dense)
+        if not kind:
             self.kind, self.key = SciPy(), raw(os.fsdecode(given))
             return
-        self.kind = kind_of(given, may_be_dense)
-        with self.kind.current():
-            self.arrays = parts = self.kind.take_apart(given, may_transpose)
-            self.wait = self.kind.stream_wait()
-        self.check_lengths(parts)
-        arrays = (parts.offsets, parts.columns, parts.values)
-        addresses = [None if array is None else self.kind.address(array) for array in arrays]
-        widths = (parts.offsets.itemsize, parts.columns.itemsize)
-        place = HOST if self.kind.device is None else DEVICE
-        self.key = (*parts.shape, *addresses, parts.type.encode(), *widths, place)
-
-    def check_lengths(self, parts: Arrays) -> None:
-        """The library checks the rest. Reading an offset from a GPU would cost a wait."""
-        entries = len(parts.columns)
-        agree = len(parts.offsets) == parts.shape[0] + 1
-        agree = agree and (parts.values is None or len(parts.values) == entries)
-        if not agree or (self.kind.device is None and parts.offsets[-1] > entries):
+        with kind.current():
+            parts = kind.take_apart(given, may_transpose)
+            self.wait = kind.stream_wait()
+        shape, offsets, columns, values, self.transposed, value_type = parts
+        # The library checks the rest. Reading an offset from a GPU would cost a wait.
+        if (
+            len(offsets) != shape[0] + 1
+            or (values is not None and len(values) != len(columns))
+            or (kind.device is None and offsets[-1] > len(columns))
+        ):
             raise ValueError("the lengths of a matrix's arrays disagree with its shape or offsets")
+        self.kind, self.arrays, address = kind, parts, kind.address
+        self.key = CSR.pack(
+            shape[0],
+            shape[1],
+            address(offsets),
+            address(columns),
+            0 if values is None else address(values),
+            TYPE_TEXTS[value_type],
+            offsets.itemsize,
+            columns.itemsize,
+            HOST if kind.device is None else DEVICE,
+        )
 
-    @property
-    def transposed(self) -> bool:
-        return self.arrays is not None and self.arrays.transposed
-
-    def lend(self, context: Context, options: _options.Options) -> Handle:
-        if not isinstance(self.key, tuple):
+    def lend(self, context: Context, options: _options.Options, awaited: set[type]) -> Handle:
+        """`awaited` has the kinds whose streams this call has waited for."""
+        if self.arrays is None:
             return _in_original_order(
                 made_by(c.rowgemm_matrix_read_with, context, self.key, options)
             )
-        if self.wait:
+        if self.wait and type(self.kind) not in awaited:
+            awaited.add(type(self.kind))
             self.wait()
-        csr = ctypes.byref(Csr(*self.key))
         matrix = Handle(c.rowgemm_matrix_destroy, self.arrays)
-        status = c.rowgemm_matrix_borrow_csr(context, csr, ctypes.byref(matrix._as_parameter_))
+        status = c.rowgemm_matrix_borrow_csr(context, self.key, ctypes.byref(matrix))
         if status == UNSUPPORTED:  # such as unsorted rows, which the library sorts in a copy
-            return made_by(c.rowgemm_matrix_from_csr, context, csr)
+            return made_by(c.rowgemm_matrix_from_csr, context, self.key)
         check(status)
         return matrix
 
@@ -75,6 +84,23 @@ def _in_original_order(matrix: Handle) -> Handle:
     if any(c.rowgemm_matrix_is_reordered(matrix, axis) for axis in (ROWS, COLUMNS)):
         return made_by(c.rowgemm_original_order, matrix, None)
     return matrix
+
+
+@functools.lru_cache
+def _settings(
+    options: _options.Options, devices: frozenset[int | None], needs_backend: bool
+) -> tuple[dict[str, Any], object]:
+    """Those of the context for operands on these devices, and a key that stands for them."""
+    settings = {name: options.texts.get(name) for name in _options.CONTEXT}
+    if gpus := {str(device) for device in devices - {None}}:
+        if len(gpus | {settings["device"]} - {None}) > 1:
+            raise ValueError("the operands, and the option device, must name one GPU")
+        settings["device"] = gpus.pop()
+        if settings["backend"] in (None, "auto"):
+            settings["backend"] = "gpu"
+    elif not needs_backend:
+        settings["backend"] = "cpu"
+    return settings, tuple(settings.values())
 
 
 class Call:
@@ -87,7 +113,7 @@ class Call:
         operands: Sequence[Any],
         comm: Any,
         options: Mapping[str, Any],
-        known: Collection[str],
+        known: _options.Known,
         *,
         may_be_dense: bool = False,
         needs_backend: bool = True,
@@ -97,83 +123,69 @@ class Call:
         def prepare() -> tuple[dict[str, Any], object]:
             if check:
                 check()
-            self.options = _options.Options(options, known)
-            # With a communicator, the rows of a CSC matrix are still the rank's rows.
+            self.options = _options.options_of(options, known)
             taken: dict[int, Operand] = {}
+            kinds: dict[int | None, SciPy] = {}  # the first on each device
+            self.operands: list[Operand | None] = []
             for each in operands:
                 if each is not None and id(each) not in taken:
-                    taken[id(each)] = Operand(each, comm is None, may_be_dense)
-            self.operands = [taken.get(id(each)) for each in operands]
-            settings = self.choose_settings(options, needs_backend)
-            return settings, tuple(map(str, settings.values()))
+                    # With a communicator, the rows of a CSC matrix are still the rank's rows.
+                    operand = taken[id(each)] = Operand(each, comm is None, may_be_dense)
+                    kinds.setdefault(operand.kind.device, operand.kind)
+                self.operands.append(taken.get(id(each)))
+            devices, on_host = frozenset(kinds), kinds.pop(None, None)
+            self.kind = kinds.popitem()[1] if kinds or not on_host else on_host
+            return _settings(self.options, devices, needs_backend)
 
-        self.budget = {"memory": options.get("memory")}
         self.shares = comm is None  # whether two operands with the same arrays are lent once
         settings, key = agreed(comm, prepare, options.get("timeout"))
-        with self.kind.current():  # a new context makes its device the current one
+        self.place = self.kind.current()
+        with self.place:  # a new context makes its device the current one
             self.context = context or context_for(comm, key, settings)
 
-    def choose_settings(self, options: Mapping[str, Any], needs_backend: bool) -> dict[str, Any]:
-        kinds = [operand.kind for operand in self.operands if operand]
-        on_gpu = [kind for kind in kinds if kind.device is not None]
-        self.kind = (on_gpu or kinds)[0]
-        settings = {name: options.get(name) for name in _options.CONTEXT}
-        if on_gpu:
-            devices = {kind.device for kind in on_gpu}
-            if len(devices | {settings["device"]} - {None}) > 1:
-                raise ValueError("the operands, and the option device, must name one GPU")
-            settings["device"] = self.kind.device
-            if settings["backend"] in (None, "auto"):
-                settings["backend"] = "gpu"
-        elif not needs_backend:
-            settings["backend"] = "cpu"
-        return settings
-
     def run(self, work: Callable[[], T]) -> T:
-        with self.kind.current():
+        with self.place:
             return self.context.run(work)
 
     def lend(self, turned: Collection[int] = ()) -> list[Handle | None]:
         """The operands as they were given, except that those at the places `turned` are left
         transposed if that is how they are stored."""
         lent: dict[object, Handle] = {}
+        awaited: set[type] = set()
         matrices: list[Handle | None] = []
         for place, operand in enumerate(self.operands):
             matrix = None
             if operand:
                 key = operand.key if self.shares else place
                 if key not in lent:
-                    lent[key] = operand.lend(self.context, self.options)
+                    lent[key] = operand.lend(self.context, self.options, awaited)
                 matrix = lent[key]
                 if operand.transposed and place not in turned:
+                    budget = {"memory": self.options.texts.get("memory")}
                     matrix = made_by(
-                        c.rowgemm_transpose, matrix, _options.Options(self.budget, self.budget)
+                        c.rowgemm_transpose, matrix, _options.options_of(budget, ("memory",))
                     )
             matrices.append(matrix)
         return matrices
 
     def arrays_of(self, matrix: Handle, copy: bool = False) -> Arrays:
         """This rank's rows, where the operands are."""
-        on_gpu = self.kind.device is not None
+        kind, on_gpu = self.kind, self.kind.device is not None
         block = c.rowgemm_matrix_block(matrix)
         if copy or block.location != on_gpu:
             matrix = made_by(c.rowgemm_matrix_copy, matrix, DEVICE if on_gpu else HOST)
             block = c.rowgemm_matrix_block(matrix)
-        matrix.wait = self.kind.stream_wait()
-
-        def array(address: int, count: int, dtype: str) -> Any:
-            return self.kind.array(Lent(matrix, address, count, dtype))
-
-        columns = array(block.columns, block.nnz, "int32")
+        matrix.wait = kind.stream_wait()
+        columns = kind.array(matrix, block.columns, block.nnz, INT32)
         if block.labels:
-            labels = Lent(matrix, block.labels, block.label_count, "int64")
-            columns = self.kind.look_up(SciPy().array(labels), columns)
-        dtype = DTYPES[text(c.rowgemm_matrix_type(matrix))]
+            labels = SciPy().array(matrix, block.labels, block.label_count, INT64)
+            columns = kind.look_up(labels, columns)
+        dtype = DTYPES[c.rowgemm_matrix_type(matrix)]
         return Arrays(
             (block.rows, c.rowgemm_matrix_cols(matrix)),
-            array(block.offsets, block.rows + 1, "int64"),
+            kind.array(matrix, block.offsets, block.rows + 1, INT64),
             columns,
-            None if dtype == "bool" else array(block.values, block.nnz, dtype),
+            None if dtype.kind == "b" else kind.array(matrix, block.values, block.nnz, dtype),
         )
 
     def result(self, matrix: Handle, copy: bool = False) -> Any:
@@ -181,5 +193,5 @@ class Call:
 
 
 def pointers(matrices: Sequence[Handle | None]) -> ctypes.Array[ctypes.c_void_p]:
-    listed = [matrix._as_parameter_ for matrix in matrices if matrix]
+    listed = [matrix for matrix in matrices if matrix]
     return (ctypes.c_void_p * len(listed))(*listed)

@@ -32,7 +32,7 @@ class Context:
         self.comm = comm
         self.warnings: list[str] = []
         handle = None if comm is None else ctypes.byref(ctypes.c_int(comm.py2f()))
-        options = _options.Options(settings, _options.CONTEXT)
+        options = _options.options_of(settings, _options.CONTEXT)
         check(c.rowgemm_bridge_open(handle, options, ctypes.byref(self._as_parameter_)))
         setup = c.rowgemm_context_setup(self).contents
         self.rank: int = setup.rank
@@ -49,14 +49,15 @@ class Context:
 
     def run(self, work: Callable[[], T]) -> T:
         """Ctrl-C stops the work at its next collective step, and Python then gets the signal."""
-        watches = threading.current_thread() is threading.main_thread()
+        thread = threading.get_ident()
+        watches = thread == threading.main_thread().ident
         interrupted, said = False, []
         try:
             with turn.checked_lock():
                 if not self._as_parameter_:
                     raise ValueError("this plan's context has been released")
                 try:
-                    turn.caller = threading.get_ident()
+                    turn.caller = thread
                     if watches:
                         c.rowgemm_bridge_watch(self)
                     return work()
@@ -70,7 +71,7 @@ class Context:
             if interrupted:
                 signal.raise_signal(signal.SIGINT)
             turn.tidy()
-            for message in dict.fromkeys(said) if self.rank == 0 else ():
+            for message in dict.fromkeys(said) if said and self.rank == 0 else ():
                 warnings.warn(message, RowgemmWarning, stacklevel=_depth_of_caller())
 
 

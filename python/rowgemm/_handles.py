@@ -20,7 +20,7 @@ class Turn:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.caller: int | None = None  # the thread whose call may run callbacks
-        self.dropped: deque[Callable[[], None]] = deque()
+        self.dropped: deque[tuple[Any, ...]] = deque()
         self.used = self.forked = False
 
     def checked_lock(self) -> threading.Lock:
@@ -39,7 +39,10 @@ class Turn:
     def destroy_dropped(self) -> None:
         """The lock is held."""
         while self.dropped:
-            self.dropped.popleft()()
+            pointer, destroy, wait, _lent = self.dropped.popleft()
+            if wait:
+                wait()
+            destroy(pointer)
 
     def tidy(self) -> None:
         while self.dropped and not self.forked and not self.lock.locked():
@@ -54,30 +57,22 @@ turn = Turn()
 os.register_at_fork(after_in_child=turn.note_fork)
 
 
-class Handle:
-    """Owns a matrix or a plan, and passes for it in a call."""
+class Handle(ctypes.c_void_p):
+    """Owns a matrix or a plan."""
+
+    wait: Wait = None  # for the stream whose work may still read its device arrays
 
     def __init__(self, destroy: Callable[[Any], None], lent: object = None) -> None:
         self.destroy = destroy
         self.lent = lent  # arrays that must outlast it
-        self.wait: Wait = None  # for the stream whose work may still read its device arrays
-        self._as_parameter_ = ctypes.c_void_p()  # last, so that it shows the rest to be set
 
     def made_by(self, function: Any, *arguments: object) -> Handle:
         """Has a function whose last argument is the place for a handle fill this one."""
-        check(function(*arguments, ctypes.byref(self._as_parameter_)))
+        check(function(*arguments, ctypes.byref(self)))
         return self
 
     def __del__(self, turn: Turn = turn) -> None:
-        if not hasattr(self, "_as_parameter_"):  # Ctrl-C came during __init__
-            return
-        pointer, destroy, wait, lent = self._as_parameter_, self.destroy, self.wait, [self.lent]
-
-        def finish() -> None:
-            if wait:
-                wait()
-            destroy(pointer)
-            lent.clear()
-
-        turn.dropped.append(finish)
-        turn.tidy()
+        if self.value:
+            turn.dropped.append((self.value, self.destroy, self.wait, self.lent))
+            if turn.caller is None:  # or else that call destroys it
+                turn.tidy()

@@ -5,8 +5,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import sys
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +15,10 @@ import scipy.sparse
 from ._handles import Wait
 from ._options import TYPES
 
+INT32, INT64 = np.dtype("int32"), np.dtype("int64")
 
-@dataclass
-class Arrays:
+
+class Arrays(NamedTuple):
     """CSR, of the operand's transpose if `transposed`. `values` is None for a pattern."""
 
     shape: tuple[int, int]
@@ -25,32 +26,18 @@ class Arrays:
     columns: Any
     values: Any
     transposed: bool = False
-    type: str = "bool"
-
-
-class Lent(NamedTuple):
-    """An array in the library's memory. Whatever is made from it keeps its owner alive."""
-
-    owner: object
-    address: int
-    length: int
-    dtype: str
+    type: bytes = b"bool"
 
 
 class _Interface:
-    def __init__(self, lent: Lent, name: str, version: int) -> None:
-        self.owner = lent.owner
-        layout = {"shape": (lent.length,), "typestr": np.dtype(lent.dtype).str, "strides": None}
-        setattr(self, name, {**layout, "data": (lent.address, False), "version": version})
+    def __init__(self, owner: object, address: int, length: int, dtype: Any, on_gpu: bool) -> None:
+        self.owner = owner
+        name, version = ("__cuda_array_interface__", 2) if on_gpu else ("__array_interface__", 3)
+        layout = {"shape": (length,), "typestr": dtype.str, "strides": None}
+        setattr(self, name, {**layout, "data": (address, False), "version": version})
 
 
 NO_CHANGE = contextlib.nullcontext()
-
-
-@functools.cache
-def _name_of(dtype: Any) -> str:
-    """NumPy works a dtype's name out each time, which a small product would feel."""
-    return str(dtype.name)
 
 
 def _held_as(name: str) -> str:
@@ -64,9 +51,11 @@ def _held_as(name: str) -> str:
     raise TypeError(f"values of type {name} are not supported; there are {', '.join(TYPES)}")
 
 
-def _check_dimensions(shape: tuple[int, ...]) -> None:
+def _checked_shape(operand: Any) -> Any:
+    shape = tuple(operand.shape)
     if len(shape) != 2:
-        raise ValueError(f"a matrix has 2 dimensions, and this has the shape {tuple(shape)}")
+        raise ValueError(f"a matrix has 2 dimensions, and this has the shape {shape}")
+    return shape
 
 
 class SciPy:
@@ -88,53 +77,68 @@ class SciPy:
     def address(self, array: Any) -> int:
         return int(array.ctypes.data)
 
-    def storable(self, dtype: str) -> str:
+    @staticmethod
+    def storable(dtype: str) -> str:
         """The nearest type that this kind's sparse matrices have."""
         return dtype
 
-    def plain(self, array: Any, dtype: str | None = None) -> Any:
+    @classmethod
+    @functools.cache
+    def held(cls, dtype: Any) -> tuple[Any, bytes]:
+        """The nearest type that both this kind and the library have, and the library's name."""
+        name = cls.storable(_held_as(dtype.name))
+        return np.dtype(name), TYPES[name].encode()
+
+    def plain(self, array: Any, dtype: Any = None) -> Any:
         """Contiguous, and of that type."""
-        if dtype and (_name_of(array.dtype) != dtype or not array.dtype.isnative):
+        if dtype is not None and array.dtype != dtype:
             return array.astype(dtype, order="C")
         return array if array.flags.c_contiguous else self.numpy.ascontiguousarray(array)
 
     def take_apart(self, operand: Any, may_transpose: bool) -> Arrays:
-        _check_dimensions(operand.shape)
-        held = self.storable(_held_as(_name_of(operand.dtype)))
-        if not hasattr(operand, "tocsr"):
+        shape = _checked_shape(operand)
+        held, name = self.held(operand.dtype)
+        layout = getattr(operand, "format", None)
+        transposed = may_transpose and layout == "csc"
+        if not layout:
             operand = self.csr(operand.astype(held, copy=False))
-        elif operand.format == "coo":  # whose duplicates are about to be summed
-            operand = operand.astype(held, copy=False)
-        transposed = may_transpose and operand.format == "csc"
-        operand = operand if transposed else operand.tocsr()
-        if held == "bool" and not operand.data.all():
+        elif layout == "coo":  # whose duplicates are about to be summed
+            operand = operand.astype(held, copy=False).tocsr()
+        elif layout != "csr" and not transposed:
+            operand = operand.tocsr()
+        if name == b"bool" and not operand.data.all():
             operand = operand.astype("f4")  # a copy, in a type that CuPy can compress
             operand.eliminate_zeros()
         return Arrays(
-            operand.shape[::-1] if transposed else operand.shape,
+            shape[::-1] if transposed else shape,
             self.plain(operand.indptr),
             self.plain(operand.indices),
-            None if held == "bool" else self.plain(operand.data, held),
+            None if name == b"bool" else self.plain(operand.data, held),
             transposed,
-            TYPES[held],
+            name,
         )
 
-    def array(self, lent: Lent) -> Any:
-        if not lent.length:
-            return self.numpy.empty(0, lent.dtype)
-        return np.asarray(_Interface(lent, "__array_interface__", 3))
+    def array(self, owner: object, address: int, length: int, dtype: Any) -> Any:
+        """Of the library's memory. Whatever is made from it keeps its owner alive."""
+        if not length:
+            return self.numpy.empty(0, dtype)
+        return np.asarray(_Interface(owner, address, length, dtype, False))
 
     def look_up(self, table: Any, places: Any) -> Any:
         """`table` is on the host."""
         return self.numpy.asarray(table)[places]
 
     def put_together(self, parts: Arrays) -> Any:
-        nnz = len(parts.columns)
-        index = "int32" if max(nnz, *parts.shape) < 2**31 else "int64"
-        values = self.numpy.ones(nnz, bool) if parts.values is None else parts.values
-        values = self.plain(values, self.storable(_name_of(values.dtype)))
-        columns, offsets = self.plain(parts.columns, index), self.plain(parts.offsets, index)
-        return self.sorted_matrix(values, columns, offsets, parts.shape)
+        shape, offsets, columns, values = parts[:4]
+        index = INT32 if max(len(columns), *shape) < 2**31 else INT64
+        if values is None:
+            values = self.numpy.ones(len(columns), bool)
+        values, columns = self.plain(values, self.held(values.dtype)[0]), self.plain(columns, index)
+        offsets = self.narrow(offsets) if index is INT32 else offsets
+        return self.sorted_matrix(values, columns, offsets, shape)
+
+    def narrow(self, offsets: Any) -> Any:
+        return offsets.astype(INT32)
 
     def sorted_matrix(self, values: Any, columns: Any, offsets: Any, shape: object) -> Any:
         matrix = self.csr((values, columns, offsets), shape=shape)
@@ -150,6 +154,18 @@ def _csr_of_cupy(operand: type) -> Any:
 
     new = issubclass(operand, getattr(sparse, "sparray", ()))  # older CuPy has only matrices
     return sparse.csr_array if new else sparse.csr_matrix
+
+
+NARROW = """extern "C" __global__ void narrow(const long long *from, int *to, long long count) {
+    long long at = blockIdx.x * (long long)blockDim.x + threadIdx.x;
+    if (at < count) to[at] = from[at];
+}"""
+
+
+@functools.cache
+def _narrowing_kernel(_device: int) -> Any:
+    """CuPy's astype takes twice as long to launch, which a small product would feel."""
+    return sys.modules["cupy"].RawKernel(NARROW, "narrow").kernel
 
 
 class CuPy(SciPy):
@@ -168,15 +184,22 @@ class CuPy(SciPy):
     def address(self, array: Any) -> int:
         return int(array.data.ptr)
 
-    def storable(self, dtype: str) -> str:
+    @staticmethod
+    def storable(dtype: str) -> str:
         return "float64" if "int" in dtype else dtype
 
-    def array(self, lent: Lent) -> Any:
-        if not lent.length:
-            return super().array(lent)
-        size = lent.length * np.dtype(lent.dtype).itemsize
-        memory = self.cuda.UnownedMemory(lent.address, size, lent.owner, self.device)
-        return self.numpy.ndarray(lent.length, lent.dtype, self.cuda.MemoryPointer(memory, 0))
+    def array(self, owner: object, address: int, length: int, dtype: Any) -> Any:
+        if not length:
+            return self.numpy.empty(0, dtype)
+        memory = self.cuda.UnownedMemory(address, length * dtype.itemsize, owner, self.device)
+        return self.numpy.ndarray(length, dtype, self.cuda.MemoryPointer(memory, 0))
+
+    def narrow(self, offsets: Any) -> Any:
+        count, threads = offsets.size, 256
+        narrowed = self.numpy.ndarray(count, INT32)
+        grid = ((count + threads - 1) // threads,)
+        _narrowing_kernel(self.device)(grid, (threads,), (offsets, narrowed, count))
+        return narrowed
 
     def sorted_matrix(self, values: Any, columns: Any, offsets: Any, shape: object) -> Any:
         """A CuPy that has _from_parts also has a constructor that waits to read the offsets."""
@@ -206,7 +229,7 @@ class PyTorch(SciPy):
         return int(array.data_ptr())
 
     def take_apart(self, operand: Any, may_transpose: bool) -> Arrays:
-        _check_dimensions(operand.shape)
+        _checked_shape(operand)
         if operand.requires_grad and self.torch.is_grad_enabled():
             raise ValueError("rowgemm computes no gradients: pass the tensor's detach()")
         held = _held_as(str(operand.dtype).removeprefix("torch."))
@@ -224,12 +247,13 @@ class PyTorch(SciPy):
             operand.col_indices().contiguous(),
             None if held == "bool" else values.contiguous(),
             transposed,
-            TYPES[held],
+            TYPES[held].encode(),
         )
 
-    def array(self, lent: Lent) -> Any:
-        on_gpu = self.device is not None and lent.length > 0
-        source = _Interface(lent, "__cuda_array_interface__", 2) if on_gpu else super().array(lent)
+    def array(self, owner: object, address: int, length: int, dtype: Any) -> Any:
+        where = owner, address, length, dtype
+        on_gpu = self.device is not None and length > 0
+        source = _Interface(*where, True) if on_gpu else super().array(*where)
         return self.torch.as_tensor(source, device=self.place)
 
     def look_up(self, table: Any, places: Any) -> Any:
@@ -260,11 +284,14 @@ def _kind_of_class(operand: type, may_be_dense: bool) -> type[SciPy] | None:
     return PyTorch if is_one_of("torch", "Tensor") else None
 
 
-def kind_of(operand: Any, may_be_dense: bool) -> SciPy:
+def kind_of(operand: Any, may_be_dense: bool) -> SciPy | None:
+    """None for a file's name."""
     kind = _kind_of_class(operand.__class__, may_be_dense)
     dense_tensor = kind is PyTorch and operand.layout == sys.modules["torch"].strided
     if kind and (may_be_dense or not dense_tensor):
         return kind(operand)
+    if isinstance(operand, (str, os.PathLike)):
+        return None
     dense = "a dense " if hasattr(operand, "ndim") and not may_be_dense else ""
     raise TypeError(
         f"expected a sparse matrix {'or an array ' * may_be_dense}of SciPy, CuPy or PyTorch, or a "

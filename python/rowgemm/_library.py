@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import struct
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_int64, c_void_p
 from pathlib import Path
 
@@ -22,13 +23,8 @@ class Setup(ctypes.Structure):
     _fields_ = (("rank", c_int), ("ranks", c_int), ("backend", c_char_p), ("fallback", c_char_p))
 
 
-class Csr(ctypes.Structure):
-    _fields_ = (
-        *((name, c_int64) for name in ("rows", "cols")),
-        *((name, c_void_p) for name in ("offsets", "columns", "values")),
-        ("type", c_char_p),
-        *((name, c_int) for name in ("offset_bytes", "column_bytes", "location")),
-    )
+# A rowgemm_csr. Packing it is several times quicker than filling a Structure.
+CSR = struct.Struct("2q4P3i0q")
 
 
 class Block(ctypes.Structure):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Collection, Mapping
-from typing import Any
+import functools
+from collections.abc import Mapping
+from typing import Any, Optional
 
 import numpy as np
 
@@ -37,6 +38,10 @@ READ = ("threads", "timeout", "skip_zeros", "repeated_edges")
 WRITE = ("threads", "timeout", "format", "binsparse_version", "align", "verify")
 
 
+Known = tuple[str, ...]
+Texts = tuple[tuple[str, Optional[str]], ...]
+
+
 def _text(name: str, value: Any) -> str:
     if isinstance(value, (bool, np.bool_)):
         return "true" if value else "false"
@@ -46,20 +51,30 @@ def _text(name: str, value: Any) -> str:
 
 
 class Options:
-    """A rowgemm_options. A value of None leaves the default."""
+    """A rowgemm_options. Calls with the same keywords share one, so it is never changed."""
 
-    def __init__(self, given: Mapping[str, Any], known: Collection[str]) -> None:
+    def __init__(self, texts: Texts, known: Known) -> None:
         self._as_parameter_ = ctypes.c_void_p()
+        self.texts, self.known = dict(texts), known
         check(c.rowgemm_options_create(ctypes.byref(self._as_parameter_)))
-        for name, value in given.items():
+        for name, text in texts:
             if name not in known:
                 raise TypeError(f"unknown option {name!r}; there are {', '.join(sorted(known))}")
-            if value is not None:
-                self.set(name, value)
+            if text is not None:
+                check(c.rowgemm_options_set(self, raw(name.replace("_", "-")), raw(text)))
 
-    def set(self, name: str, value: Any) -> None:
-        check(c.rowgemm_options_set(self, raw(name.replace("_", "-")), raw(_text(name, value))))
+    def changed(self, **changes: Any) -> Options:
+        return options_of({**self.texts, **changes}, (*self.known, *changes))
 
     def __del__(self, destroy: Any = c.rowgemm_options_destroy) -> None:
         if hasattr(self, "_as_parameter_"):  # Ctrl-C can come during __init__
             destroy(self._as_parameter_)
+
+
+_shared = functools.lru_cache(Options)
+
+
+def options_of(given: Mapping[str, Any], known: Known) -> Options:
+    """A value of None leaves the default."""
+    texts = [(name, None if value is None else _text(name, value)) for name, value in given.items()]
+    return _shared(tuple(texts), known)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -23,10 +24,10 @@ def _ends(call: Call) -> tuple[int, int]:
     return 0, len(call.operands) - 2
 
 
-def _turned(call: Call) -> list[bool]:
+def _turned(call: Call) -> tuple[bool, bool]:
     """Whether those two are stored transposed."""
-    ends = [call.operands[place] for place in _ends(call)]
-    return [operand is not None and operand.transposed for operand in ends]
+    first, last = call.operands[0], call.operands[-2]
+    return first is not None and first.transposed, last is not None and last.transposed
 
 
 def _check_shapes(operands: Sequence[Any], options: Mapping[str, Any]) -> None:
@@ -45,10 +46,9 @@ def _begin(operands: Sequence[Any], mask: Any, comm: Any, options: Mapping[str, 
     call = Call(
         [*operands, mask], comm, options, _options.PRODUCT, check=lambda: _check_count(operands)
     )
-    for name, turned in zip(("transpose_a", "transpose_b"), _turned(call)):
-        if turned:
-            call.options.set(name, options.get(name) in OFF)
-    if any(_turned(call)):
+    if any(turned := _turned(call)):
+        names = itertools.compress(("transpose_a", "transpose_b"), turned)
+        call.options = call.options.changed(**{name: options.get(name) in OFF for name in names})
         _check_shapes(operands, options)
     return call
 
