@@ -4,7 +4,6 @@
  *   {"context": {OPTIONS}}
  *   {"case": NAME, "operands": [A, B]}
  *   {"variant": NAME, "repeat": N, "options": {OPTIONS}, "mask": BOOL, "plan": BOOL}
- *   {"variant": NAME, "repeat": N, "lend": true}
  *   {"variant": NAME, "repeat": N, "peer": ALGORITHM}
  *
  * A step that fails prints its message as "error", and the script goes on. */
@@ -28,7 +27,6 @@ typedef struct variant {
     rowgemm_product *product;
     rowgemm_plan *plan;
     rowgemm_matrix *resident[2];
-    bool lends;
     peer_result latest;
 } variant;
 
@@ -111,36 +109,6 @@ static rowgemm_status make_resident(const bench *state, variant *way) {
     return status;
 }
 
-/* All that a caller with arrays of its own does for one product. */
-static rowgemm_status lend_and_multiply(const bench *state, variant *way) {
-    rowgemm_csr arrays[2];
-    for (int i = 0; i < 2; i++) {
-        rowgemm_block block = rowgemm_matrix_block(way->resident[i]);
-        arrays[i] = (rowgemm_csr){block.rows,
-                                  rowgemm_matrix_cols(way->resident[i]),
-                                  block.offsets,
-                                  block.columns,
-                                  block.values,
-                                  rowgemm_matrix_type(way->resident[i]),
-                                  sizeof *block.offsets,
-                                  sizeof *block.columns,
-                                  block.location};
-    }
-    rowgemm_matrix *lent[2] = {NULL, NULL}, *c = NULL;
-    double began = MPI_Wtime();
-    rowgemm_status status = rowgemm_matrix_borrow_csr(state->context, &arrays[0], &lent[0]);
-    if (way->resident[1] == way->resident[0])
-        lent[1] = lent[0];
-    else if (status == ROWGEMM_OK)
-        status = rowgemm_matrix_borrow_csr(state->context, &arrays[1], &lent[1]);
-    if (status == ROWGEMM_OK)
-        status = rowgemm_multiply(lent[0], lent[1], NULL, &c);
-    rowgemm_matrix_destroy(c);
-    destroy_pair(lent);
-    way->latest.seconds = MPI_Wtime() - began;
-    return status;
-}
-
 static rowgemm_status start_variant(bench *state, json_t *step, variant *way) {
     if (way->peer_algorithm)
         return start_peer(state);
@@ -148,7 +116,7 @@ static rowgemm_status start_variant(bench *state, json_t *step, variant *way) {
     rowgemm_matrix *mask = flag(step, "mask") ? state->operands[0] : NULL;
     rowgemm_status status = make_options(json_object_get(step, "options"), &options);
     if (status == ROWGEMM_OK)
-        status = flag(step, "plan") || way->lends
+        status = flag(step, "plan")
                      ? make_resident(state, way)
                      : rowgemm_prepare(2, state->operands, mask, options, &way->product);
     if (status == ROWGEMM_OK && flag(step, "plan"))
@@ -161,9 +129,7 @@ static rowgemm_status run_once(const bench *state, variant *way, double *slowest
     rowgemm_status status = ROWGEMM_OK;
     rowgemm_matrix *c = NULL;
     MPI_Barrier(MPI_COMM_WORLD);
-    if (way->lends) {
-        status = lend_and_multiply(state, way);
-    } else if (!way->peer_algorithm) {
+    if (!way->peer_algorithm) {
         status = way->plan ? rowgemm_plan_multiply(way->plan, way->resident, &c)
                            : rowgemm_product_time(way->product);
         way->latest.seconds = rowgemm_context_statistics(state->context)->seconds;
@@ -204,7 +170,7 @@ static json_t *describe_product(const bench *state) {
 
 /* Like the command, it warms up first if there are several runs. */
 static rowgemm_status measure(bench *state, json_t *step, json_t **line) {
-    variant way = {.peer_algorithm = text(step, "peer"), .lends = flag(step, "lend")};
+    variant way = {.peer_algorithm = text(step, "peer")};
     json_int_t repeat = json_integer_value(json_object_get(step, "repeat"));
     json_t *runs = json_array();
     rowgemm_status status = start_variant(state, step, &way);
