@@ -188,7 +188,7 @@ def test_times_follow_the_machine(tmp_path):
 
 @pytest.mark.parametrize(
     ("operand", "entries", "scattered"),
-    [("gen:poisson2d,n=100", 49_600, 0), ("gen:uniform,n=100000,degree=4", 400_000, 1)],
+    [("gen:poisson2d,n=100", 49_600, 0), ("gen:uniform,n=200000,degree=4", 800_000, 1)],
 )
 def test_only_scattered_rows_pay_their_rates(operand, entries, scattered):
     rates = json.loads(H100.read_text())["measured"]
@@ -206,13 +206,13 @@ def test_only_scattered_rows_pay_their_rates(operand, entries, scattered):
 def test_long_rows_and_uneven_rows_pay_their_rates(tmp_path):
     def parts(a, b, **rates):
         result = estimate(a, b, "--ranks=1", "--machine", machine_file(tmp_path, **rates))
-        return result["nnz"], result["seconds_by_part"]
+        return result["nnz"] + result["products"] / 8, result["seconds_by_part"]
 
     b = "gen:uniform,n=20000,degree=2"
     for length, share in ((8192, 1), (1024, 1 / 16)):
         a = f"gen:uniform,n=8,cols=20000,degree={length}"
-        nnz, seconds = parts(a, b, long_row_entries_per_second=1, uneven_seconds=12)
-        assert seconds["compute"] == pytest.approx(share * (8 * length + nnz), rel=0.02)
+        entries, seconds = parts(a, b, long_row_entries_per_second=1, uneven_seconds=12)
+        assert seconds["compute"] == pytest.approx(share * (8 * length + entries), rel=0.02)
         assert seconds["latency"] == pytest.approx(1, rel=0.01)
     _, seconds = parts(*["gen:rmat,n=16384"] * 2, uneven_seconds=12)
     assert seconds["latency"] == pytest.approx(12, rel=0.01)

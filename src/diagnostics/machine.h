@@ -29,6 +29,11 @@ typedef struct rg_machine {
     bool measured[RG_MACHINE_FIGURES]; /* or else assumed */
 } rg_machine;
 
+/* What RG_LONG_ROW_ENTRY_RATE counts, given those rows' products and entries in A and C. */
+static inline double rg_long_row_entries(double entries, double products) {
+    return entries + products / 8;
+}
+
 rg_status rg_machine_parse(const char *json, rg_machine *machine);
 
 /* Takes `description`, which may be NULL. NULL if memory ran out. */

@@ -121,7 +121,8 @@ static void fit_rates(const timing *t, rg_machine *machine) {
     set(machine, RG_UNEVEN_SECONDS, fmax(rest, 0));
     rest = seconds_beyond(giant, start, product + scattered, entry);
     set(machine, RG_LONG_ROW_ENTRY_RATE,
-        (giant.left_entries + giant.result_entries) / fmax(rest, giant.seconds / 10));
+        rg_long_row_entries(giant.left_entries + giant.result_entries, giant.products) /
+            fmax(rest, giant.seconds / 10));
 }
 
 static rg_status measure_kernels(const rowgemm_setup *setup, rg_transport *transport,
@@ -139,7 +140,7 @@ static rg_status measure_kernels(const rowgemm_setup *setup, rg_transport *trans
          {.b = "gen:poisson3d,n=128"},
          {.b = "gen:rmat,n=32768,degree=32"},
          {.b = "gen:uniform,n=1000000,degree=8"},
-         {.b = "gen:rmat,n=16384,degree=2"},
+         {.b = "gen:rmat,n=131072,degree=1"},
          {"gen:uniform,n=1000000,cols=200000,degree=8",
           "gen:uniform,n=32,cols=1000000,degree=65536"}}};
     rg_team *team = transport->team;

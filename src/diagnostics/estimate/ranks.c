@@ -140,14 +140,22 @@ static void add_flows(rg_run_forecast *run, const rg_flow *flows, size_t stride,
     *network += between / run->machine->figures[RG_NETWORK_RATE];
 }
 
-/* Copying a row's entry costs about as much as a product. A scattered row costs more to find, and
- * so do its products, which repeat no neighbour's pattern. */
-static double seconds_of(const rg_machine *machine, const rg_part_taken *part, work w) {
-    const double *figures = machine->figures;
-    double scattered_products = w.products * fmin(w.scattered / fmax(w.left_entries, 1), 1);
+/* From 0 to 1. A GPU launches a kernel for each size of row, up to about this many. */
+static double unevenness(const rg_forecast *f) {
+    return fmin(f->row_classes / 12.0, 1);
+}
+
+/* Copying a row's entry costs about as much as a product. A scattered row costs more to find, if
+ * only half as much in a B that fits the cache. So do its products, which repeat no neighbour's
+ * pattern. Nor do those of rows of many sizes. */
+static double seconds_of(const model *m, const rg_part_taken *part, work w) {
+    const double *figures = m->run->machine->figures;
+    double scattered = fmin(w.scattered / fmax(w.left_entries, 1), 1);
+    double scattered_products = w.products * fmax(scattered, pow(unevenness(m->scene.f), 2));
+    double uncached = (1 + fmin((w.read_entries - w.left_entries) / (1 << 19), 1)) / 2;
     return (w.products + part->own.entries + part->served.entries) / figures[RG_PRODUCT_RATE] +
            (w.read_entries + w.entries) / figures[RG_ENTRY_RATE] +
-           w.scattered / figures[RG_SCATTERED_ROW_RATE] +
+           w.scattered * uncached / figures[RG_SCATTERED_ROW_RATE] +
            scattered_products / figures[RG_SCATTERED_PRODUCT_RATE] +
            w.long_entries / figures[RG_LONG_ROW_ENTRY_RATE];
 }
@@ -168,7 +176,7 @@ static void add_step(model *m, int step, work_of *describe) {
         r->bytes_fetched += llround(csr_bytes(type, part->fetched.rows, part->fetched.entries));
         r->peers = rg_most(r->peers, rg_most(part->sources, part->askers));
         add_memory(type, part, w, r);
-        double seconds = run->machine ? seconds_of(run->machine, part, w) : 0;
+        double seconds = run->machine ? seconds_of(m, part, w) : 0;
         mean += seconds / run->ranks;
         longest = fmax(longest, seconds);
         peers = fmax(peers, (double)rg_most(part->sources, part->askers));
@@ -182,10 +190,8 @@ static void add_step(model *m, int step, work_of *describe) {
     const double *figures = run->machine->figures;
     run->seconds[RG_TIME_COMPUTE] += mean;
     run->seconds[RG_TIME_IMBALANCE] += fmax(longest - mean, 0);
-    /* A GPU launches a kernel for each size of row, up to about this many. */
-    double uneven = fmin(m->scene.f->row_classes / 12.0, 1);
     run->seconds[RG_TIME_LATENCY] +=
-        figures[RG_START_SECONDS] + uneven * figures[RG_UNEVEN_SECONDS] +
+        figures[RG_START_SECONDS] + unevenness(m->scene.f) * figures[RG_UNEVEN_SECONDS] +
         peers * figures[RG_PEER_SECONDS] + (run->ranks > 1 ? figures[RG_FETCH_SECONDS] : 0);
 }
 

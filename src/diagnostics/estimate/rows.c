@@ -197,7 +197,8 @@ static rg_status follow_row(sample *s, int64_t row, double *values) {
         scale = rg_union_scale(united);
     }
     double length = (double)rg_pattern_length(&s->f->operands[0].rows, row);
-    values[RG_LONG] = pow(fmin(length / LONG_ROW, 1), 2) * (length + values[RG_ENTRIES]);
+    values[RG_LONG] = pow(fmin(length / LONG_ROW, 1), 2) *
+                      rg_long_row_entries(length + values[RG_ENTRIES], values[RG_PRODUCTS]);
     return finish_row(s, row, &s->steps[(steps - 1) % 2], &s->steps[steps % 2].columns,
                       &values[s->figures - 1], &values[RG_KEPT]);
 }
