@@ -222,7 +222,7 @@ def test_a_misfit_of_csc_operands_is_told_in_the_callers_shapes(rg):
 
 def test_ctrl_c_at_any_moment_leaves_the_library_free(tmp_path):
     text = """
-        import ctypes, random, signal, sys, rowgemm
+        import random, signal, sys, rowgemm
         from rowgemm._handles import turn
         def calls():
             while True:
@@ -240,7 +240,7 @@ def test_ctrl_c_at_any_moment_leaves_the_library_free(tmp_path):
             try:
                 signal.setitimer(signal.ITIMER_REAL, moments.uniform(1e-4, 1e-3), 1e-3)
                 calls()
-            except (KeyboardInterrupt, ctypes.ArgumentError):
+            except KeyboardInterrupt:
                 assert not turn.lock.locked()
         signal.setitimer(signal.ITIMER_REAL, 0)
         print(rowgemm.matmul(a, a, backend="cpu").nnz)
