@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import stat
 import time
@@ -87,7 +88,8 @@ def test_a_file_that_is_open_for_writing_is_refused(cells, tmp_path):
     a = save(tmp_path / "a.h5ad", X)
     with h5py.File(cells, "a", locking=True):
         done = rowgemm("convert", a, f"{cells}:/layers/x", status=2)
-    assert "has the file open for writing" in only_error(done)
+    # HDF5 before 1.10.7 cannot do without its lock, so it refuses first.
+    assert re.search("has the file open for writing|unable to lock file", only_error(done))
 
 
 N = 20000

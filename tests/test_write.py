@@ -131,7 +131,7 @@ def test_the_documented_lines_load_a_result(samples, name, monkeypatch):
 
 
 def test_the_binsparse_package_reads_the_long_version(samples):
-    binsparse = pytest.importorskip("binsparse", reason="the binsparse package is not installed")
+    binsparse = pytest.importorskip("binsparse", reason="binsparse, for Python 3.11+, is missing")
     for matrix, folder in samples:
         tensor = binsparse.load_binsparse(folder / "long.h5")
         found = sp.csr_matrix((tensor.values, tensor.indices_1, tensor.pointers_to_1), tensor.shape)
@@ -252,13 +252,13 @@ def test_no_way_of_naming_an_input_lets_it_be_replaced(tmp_path, name, arguments
 
 
 @pytest.mark.parametrize(
-    ("link", "exists"), [("symlink_to", False), ("symlink_to", True), ("hardlink_to", True)]
+    ("link", "exists"), [("symlink", False), ("symlink", True), ("link", True)]
 )
 def test_the_report_and_the_output_cannot_be_one_file(tmp_path, link, exists):
     target, alias, far = tmp_path / "c.h5", tmp_path / "alias.h5", tmp_path / "sub/far.h5"
     if exists:
         target.write_text("precious")
-    getattr(alias, link)(target)
+    getattr(os, link)(target, alias)
     far.parent.mkdir()
     far.symlink_to("../alias.h5")
     for output, report in ((alias, target), (target, alias), (far, target), (target, far)):
