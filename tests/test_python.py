@@ -2,6 +2,8 @@
 
 import gc
 import pickle
+import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from launch import has_component, rowgemm
 from named import counts, same
-from package import script
+from package import PATH, require, script
 
 FORMATS = ["csr", "csc", "coo", "bsr", "dia", "lil", "dok"]
 RESULT_TYPES = {"i1": "i8", "u4": "i8", "i8": "i8", **{t: t for t in ("f4", "f8", "c8", "c16")}}
@@ -128,6 +130,21 @@ def test_warnings_point_at_the_caller(rg):
     assert [warning.filename for warning in said] == [__file__]
 
 
+def test_a_library_that_cannot_be_loaded_is_named_with_a_remedy(tmp_path):
+    require()
+    shutil.copytree(PATH / "rowgemm", tmp_path / "rowgemm")
+    (tmp_path / "rowgemm/librowgemm-bridge.so").write_text("")
+    text = """
+        try:
+            import rowgemm
+        except ImportError as error:
+            print(error)
+    """
+    printed = script(text, cwd=tmp_path, env={"PYTHONPATH": str(tmp_path)})
+    assert str(tmp_path / "rowgemm/librowgemm-bridge.so") in printed
+    assert "LD_PRELOAD" in printed
+
+
 def test_a_fall_back_to_the_cpu_is_told_once_and_can_be_refused(tmp_path):
     text = """
         import warnings, rowgemm
@@ -220,6 +237,7 @@ def test_a_misfit_of_csc_operands_is_told_in_the_callers_shapes(rg):
     assert same(rg.matmul(a, b, transpose_a=True, backend="cpu"), a.T @ b)
 
 
+@pytest.mark.skipif(sys.version_info < (3, 10), reason="an interrupt can skip a with's exit in 3.9")
 def test_ctrl_c_at_any_moment_leaves_the_library_free(tmp_path):
     text = """
         import random, signal, sys, rowgemm

@@ -31,7 +31,8 @@ class Turn:
                 "rowgemm was in use before this process was forked, and its threads, MPI and CUDA "
                 "do not survive that; start processes by multiprocessing's method 'spawn'"
             )
-        if self.caller == threading.get_ident():
+        # Ctrl-C can come just before a call clears `caller`.
+        if self.caller == threading.get_ident() and self.lock.locked():
             raise RuntimeError("a callback of rowgemm cannot call rowgemm")
         self.used = True
         return self.lock

@@ -47,7 +47,14 @@ WarningCallback = ctypes.CFUNCTYPE(None, c_void_p, c_char_p)
 StepCallback = ctypes.CFUNCTYPE(None, c_void_p, POINTER(ClusterStep))
 
 # Its own symbols, and through it those of the library and of libc.
-c = ctypes.CDLL(str(Path(__file__).with_name("librowgemm-bridge.so")))
+try:
+    c = ctypes.CDLL(str(Path(__file__).with_name("librowgemm-bridge.so")))
+except OSError as error:
+    raise ImportError(
+        f"rowgemm cannot load the libraries that it was built with: {error}. This Python may have "
+        "loaded older ones first. Use the Python of the conda environment or the modules that "
+        "built rowgemm, or name the newer libraries in LD_PRELOAD."
+    ) from None
 
 _P = c_void_p
 for _name, _result, *_arguments in [
