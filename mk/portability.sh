@@ -11,10 +11,13 @@ cd "$(dirname "$0")/.."
 work=$(realpath -m "${PORTABILITY_DIR:-build-portability}")
 cuda_packages=(cuda-nvcc cuda-cudart-dev cuda-cudart-static cuda-cccl nccl)
 
+# With a Python of its own: the system's would load older libraries than the build's.
 enter_environment() {
     [[ -d $prefix/conda-meta ]] || micromamba create -q -y -p "$prefix" --override-channels \
-        -c conda-forge make pkg-config jansson zlib cmocka "$@"
+        -c conda-forge make pkg-config jansson zlib cmocka pip "$@"
     export PATH=$prefix/bin:$PATH CUDA_HOME=$prefix
+    python=$prefix/bin/python
+    "$python" -m pip install -q -r mk/requirements-test.txt
 }
 
 build() { make -k -j "$(nproc)" BUILD="$work/$check/build" WERROR=1 "$@" "${settings[@]}"; }
@@ -36,7 +39,7 @@ add_cuda_12_0_wheels() {
 
 check_oldest() {
     enter_environment gcc=12 gxx=12 gcc_linux-64=12 openmpi=4 'hdf5=1.10.*=nompi*' \
-        cuda-version=12.0 "${cuda_packages[@]}"
+        python=3.9 cuda-version=12.0 "${cuda_packages[@]}"
     add_cuda_12_0_wheels
     build_and_test CUDA=1 NCCL=1 CUDA_ARCH=70
 }
@@ -69,8 +72,6 @@ for argument; do
     esac
 done
 ((${#checks[@]})) || checks=(oldest newest mpich aarch64 powerpc64le)
-python=${PYTHON:-$PWD/.venv/bin/python}
-[[ -x $python ]] || { echo "run ./bootstrap test first, or set PYTHON" >&2 && exit 2; }
 
 failed=0
 for check in "${checks[@]}"; do
