@@ -7,7 +7,9 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <time.h>
+#include <unistd.h>
 
 static const cli_command *const commands[] = {&cli_multiply, &cli_neighbors, &cli_cluster,
                                               &cli_convert,  &cli_reorder,   &cli_info,
@@ -82,6 +84,14 @@ static void print_failure(void) {
     (void)fprintf(stderr, "rowgemm: error: %s\n", rowgemm_message());
 }
 
+/* On an abort, MPICH's launcher drops what it has not yet read from a rank's pipe. */
+static void wait_until_errors_are_read(void) {
+    enum { TRIES = 1000, PAUSE_MICROSECONDS = 1000 };
+    int unread = 0;
+    for (int i = 0; i < TRIES && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 && unread > 0; i++)
+        usleep(PAUSE_MICROSECONDS);
+}
+
 /* The ranks cannot agree on who speaks, so lower ones get a head start. The first to abort has the
  * launcher signal the others, which cuts their sleep short. */
 static void abort_job(int rank) {
@@ -89,6 +99,7 @@ static void abort_job(int rank) {
     struct timespec delay = {(time_t)seconds, (long)(fmod(seconds, 1) * 1e9)};
     if (nanosleep(&delay, NULL) == 0)
         print_failure();
+    wait_until_errors_are_read();
     (void)MPI_Abort(MPI_COMM_WORLD, 1);
     _Exit(1); /* MPICH returns, leaving it to the launcher to end this rank */
 }
