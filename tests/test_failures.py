@@ -160,6 +160,8 @@ def test_a_signal_to_one_rank_ends_the_job(output, ranks, sent):
 
 @pytest.mark.parametrize("name", ["USR1", "USR2", "XCPU", "QUIT", "RTMIN", "ABRT", "SEGV"])
 def test_no_signal_that_can_be_caught_leaves_a_temporary_file(output, name):
+    if name == "USR1" and "MPICH" in rowgemm("--version").stdout:
+        pytest.skip("MPICH handles SIGUSR1, which then ends no rank")
     with writing(output, 1) as process:
         process.send_signal(getattr(signal, f"SIG{name}"))
         assert outcome(process).returncode != 0

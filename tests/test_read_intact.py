@@ -310,7 +310,10 @@ def test_reading_ignores_the_locale(tmp_path):
     tie = "1.00000000000000011102230246251565404236316680908203126"
     text = f"%%MATRIXMARKET MATRIX COORDINATE REAL GENERAL\n1 2 2\n1 1 INFINITY\n1 2 {tie}\n"
     (tmp_path / "in.mtx").write_text(text)
-    rowgemm("convert", tmp_path / "in.mtx", tmp_path / "out.h5", env=env)
+    done = rowgemm("convert", tmp_path / "in.mtx", tmp_path / "out.h5", env=env, status=None)
+    if "MPIDI_UCX_init" in done.stderr:
+        pytest.skip("this MPI's UCX cannot start in a Turkish locale")
+    assert done.returncode == 0, done.stderr
     assert (
         difference(read_binsparse(tmp_path / "out.h5"), sp.csr_matrix([[np.inf, float(tie)]]))
         is None
