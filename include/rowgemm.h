@@ -460,7 +460,7 @@ typedef struct rowgemm_statistics {
     double prepare_seconds; /* converting, transposing, partitioning and uploading */
     int64_t products, batches, rows_fetched, bytes_fetched;
     int64_t peak_bytes;      /* of backend memory, as the budget counts it */
-    int64_t pool_peak_bytes; /* the CUDA pool's since the context began, plus that outside it */
+    int64_t pool_peak_bytes; /* the context's, in the CUDA pool and beside it; 0 on a CPU */
     double seconds;          /* from operands in backend memory to the sorted result there */
     int phase_count, kernel_count;
     const rowgemm_phase *phases; /* the same names on every rank */

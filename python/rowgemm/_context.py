@@ -71,7 +71,7 @@ class Context:
             if interrupted:
                 signal.raise_signal(signal.SIGINT)
             turn.tidy()
-            for message in dict.fromkeys(said) if said and self.rank == 0 else ():
+            for message in dict.fromkeys(said) if self.rank == 0 else ():
                 warnings.warn(message, RowgemmWarning, stacklevel=_depth_of_caller())
 
 

@@ -75,5 +75,4 @@ class Handle(ctypes.c_void_p):
     def __del__(self, turn: Turn = turn) -> None:
         if self.value:
             turn.dropped.append((self.value, self.destroy, self.wait, self.lent))
-            if turn.caller is None:  # or else that call destroys it
-                turn.tidy()
+            turn.tidy()

@@ -26,7 +26,7 @@ def _ends(call: Call) -> tuple[int, int]:
 
 def _turned(call: Call) -> tuple[bool, bool]:
     """Whether those two are stored transposed."""
-    first, last = call.operands[0], call.operands[-2]
+    first, last = (call.operands[place] for place in _ends(call))
     return first is not None and first.transposed, last is not None and last.transposed
 
 
