@@ -88,8 +88,10 @@ def test_a_file_that_is_open_for_writing_is_refused(cells, tmp_path):
     a = save(tmp_path / "a.h5ad", X)
     with h5py.File(cells, "a", locking=True):
         done = rowgemm("convert", a, f"{cells}:/layers/x", status=2)
-    # HDF5 before 1.10.7 cannot do without its lock, so it refuses first.
-    assert re.search("has the file open for writing|unable to lock file", only_error(done))
+    # These versions of HDF5 cannot do without their lock, so they refuse first.
+    always_locks = re.search(r"^hdf5 1\.(10\.[0-6]|12\.0)$", rowgemm("--version").stdout, re.M)
+    cause = "unable to lock file" if always_locks else "has the file open for writing"
+    assert cause in only_error(done)
 
 
 N = 20000

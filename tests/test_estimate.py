@@ -187,16 +187,20 @@ def test_times_follow_the_machine(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("operand", "entries", "scattered"),
-    [("gen:poisson2d,n=100", 49_600, 0), ("gen:uniform,n=200000,degree=4", 800_000, 1)],
+    ("operand", "entries", "scattered", "uncached"),
+    [
+        ("gen:poisson2d,n=100", 49_600, 0, 0),
+        ("gen:uniform,n=100000,degree=4", 400_000, 1, 0.88),
+        ("gen:uniform,n=200000,degree=4", 800_000, 1, 1),
+    ],
 )
-def test_only_scattered_rows_pay_their_rates(operand, entries, scattered):
+def test_only_scattered_rows_pay_their_rates(operand, entries, scattered, uncached):
     rates = json.loads(H100.read_text())["measured"]
     result = estimate(operand, operand, "--ranks=1", "--machine", H100)
     counts = {
         "products": result["products"],
         "entries": 2 * entries + result["nnz"],
-        "scattered_rows": scattered * entries,
+        "scattered_rows": uncached * entries,
         "scattered_products": scattered * result["products"],
     }
     expected = sum(count / rates[f"{name}_per_second"] for name, count in counts.items())
