@@ -382,6 +382,47 @@ def test_giant_rows_add_in_order_through_rounds(setting, kind, monkeypatch):
         assert result.matrix.data.tobytes() == on_cpu[name].matrix.data.tobytes(), name
 
 
+def hard_runs(rng, count, kind):
+    """Columns of terms whose sums tie, cancel, change their exponent and stop being finite."""
+    real = np.finfo(np.float32 if kind == "f32" else np.float64)
+    index, noise = np.arange(count), rng.standard_normal(count)
+    return np.c_[
+        rng.random(count),
+        noise,
+        noise * 10.0 ** rng.integers(-20, 20, count),
+        np.where(index % 2, -1, 1) + noise / 1024,
+        np.where(index == 0, 1, rng.integers(4, size=count) * real.eps / 2),
+        noise * real.smallest_normal / 64,
+        rng.random(count) * real.max / count * 3,
+        np.where(index == count // 3, np.nan, noise),
+        np.select([index == 700, index == count // 2], [np.inf, -np.inf], noise),
+        np.full(count, -0.0),
+    ].astype(real.dtype)
+
+
+@on(ONE_GPU)
+@pytest.mark.parametrize("kind", ["f32", "f64"])
+def test_long_sums_have_the_bits_of_adding_in_turn(setting, kind):
+    rng, inner, cols = np.random.default_rng(11), 60001, 4000
+    terms = hard_runs(rng, inner, kind)
+    # These make runs of every shorter length.
+    others = 10 + (rng.random(inner) ** 8 * (cols - 10)).astype(int)
+    columns = np.c_[np.tile(np.arange(10), (inner, 1)), others]
+    values = np.c_[terms, terms[:, 1]]
+    b = sp.csr_matrix((values.ravel(), columns.ravel(), np.arange(inner + 1) * 11), (inner, cols))
+    a = sp.csr_matrix(np.ones((1, inner), terms.dtype))
+    ways = {"plus-times": (np.add, -0.0), "max-times": (np.maximum, -np.inf)}
+    jobs = [Job(way, [a, b], {"reproducible": True, "semiring": way}) for way in ways]
+    for name, result in run(setting, jobs).items():
+        add, zero = ways[name]
+        sums = np.full(cols, zero, terms.dtype)
+        with np.errstate(all="ignore"):
+            add.at(sums, b.indices, b.data)
+        sums[np.isnan(sums)] = np.nan
+        assert result.kernels["fill.split-global"] == 1
+        assert result.matrix.data.tobytes() == sums[np.unique(columns)].tobytes(), name
+
+
 @on(ONE_GPU)
 def test_global_atomics_keep_subnormal_floats(setting):
     a, b = giant_rows("f32")

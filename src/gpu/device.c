@@ -90,11 +90,23 @@ static rg_status create_streams(rg_gpu *gpu, void *callers_stream) {
     RG_TRY(rg_cuda(cudaStreamCreateWithFlags(&gpu->aside_stream, cudaStreamNonBlocking), doing));
     RG_TRY(rg_cuda(cudaEventCreateWithFlags(&gpu->fork, cudaEventDisableTiming), doing));
     RG_TRY(rg_cuda(cudaEventCreateWithFlags(&gpu->tally_posted, cudaEventDisableTiming), doing));
-    for (int i = 0; i < RG_GPU_BIN_STREAMS; i++) {
+    RG_TRY(rg_cuda(cudaEventCreateWithFlags(&gpu->reached, cudaEventDisableTiming), doing));
+    for (int i = 0; i < RG_GPU_BIN_STREAMS; i++)
         RG_TRY(
             rg_cuda(cudaStreamCreateWithFlags(&gpu->bin_streams[i], cudaStreamNonBlocking), doing));
-        RG_TRY(rg_cuda(cudaEventCreateWithFlags(&gpu->joins[i], cudaEventDisableTiming), doing));
-    }
+    return RG_OK;
+}
+
+rg_status rg_gpu_follow(const rg_gpu *gpu, cudaStream_t earlier, cudaStream_t later) {
+    RG_TRY(rg_cuda(cudaEventRecord(gpu->reached, earlier), "ordering streams"));
+    return rg_cuda(cudaStreamWaitEvent(later, gpu->reached, 0), "ordering streams");
+}
+
+rg_status rg_gpu_urgent_stream(rg_gpu *gpu, cudaStream_t *stream) {
+    if (!gpu->urgent_stream)
+        RG_TRY(rg_cuda(cudaStreamCreateWithPriority(&gpu->urgent_stream, cudaStreamNonBlocking, -1),
+                       "creating streams"));
+    *stream = gpu->urgent_stream;
     return RG_OK;
 }
 
@@ -154,7 +166,7 @@ static void *warm(void *argument) {
         if (part == 0)
             rg_gpu_warm_pool(&whole->gpu);
         else if (whole->gpu.backend.kernel == &rg_gpu_kernel_ops)
-            rg_gpu_load_kernels(&whole->gpu, whole->type);
+            rg_gpu_load_kernels(whole->type);
     }
     return NULL;
 }
@@ -194,10 +206,10 @@ void rg_gpu_close(rg_backend *backend) {
         (void)cudaFree(gpu->slots);
     if (gpu->pool)
         (void)cudaMemPoolDestroy(gpu->pool);
-    for (int i = 0; i < RG_GPU_BIN_STREAMS; i++) {
-        destroy_event(gpu->joins[i]);
+    for (int i = 0; i < RG_GPU_BIN_STREAMS; i++)
         destroy_stream(gpu->bin_streams[i]);
-    }
+    destroy_stream(gpu->urgent_stream);
+    destroy_event(gpu->reached);
     destroy_event(gpu->tally_posted);
     destroy_event(gpu->fork);
     destroy_stream(gpu->aside_stream);

@@ -25,7 +25,8 @@ typedef struct rg_gpu {
     bool owns_stream;
     cudaStream_t aside_stream;
     cudaStream_t bin_streams[RG_GPU_BIN_STREAMS];
-    cudaEvent_t fork, joins[RG_GPU_BIN_STREAMS];
+    cudaStream_t urgent_stream; /* made on first use */
+    cudaEvent_t fork, reached;
     cudaMemPool_t pool;
 
     /* Device memory beside the budget, for small arrays (pool.c). */
@@ -58,10 +59,16 @@ static inline rg_gpu *rg_gpu_of(rg_backend *backend) {
 /* Turns a CUDA result into a status; `doing` completes "CUDA failed while ...". */
 rg_status rg_cuda(cudaError_t result, const char *doing);
 
+/* Has what `later` is given from now on wait for what `earlier` has been given. */
+rg_status rg_gpu_follow(const rg_gpu *gpu, cudaStream_t earlier, cudaStream_t later);
+
+/* A stream whose blocks start before those of the others. */
+rg_status rg_gpu_urgent_stream(rg_gpu *gpu, cudaStream_t *stream);
+
 /* These do early what the first multiply would wait milliseconds for. They may run on other
  * threads, beside any use of the backend. */
 void rg_gpu_warm_pool(rg_gpu *gpu);
-void rg_gpu_load_kernels(const rg_gpu *gpu, rg_type type);
+void rg_gpu_load_kernels(rg_type type);
 
 /* Runs both on threads that the backend joins when it closes. */
 void rg_gpu_start_warming(rg_backend *backend, rg_type type);

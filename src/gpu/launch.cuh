@@ -25,13 +25,13 @@ inline rg_status allow_all_shared(const void *kernel) {
                    doing);
 }
 
-/* An empty grid launches nothing, but has CUDA load the kernel. */
+/* An empty grid launches nothing. Without a stream either, it has CUDA load the kernel. */
 template <class... Parameters, class... Arguments>
 rg_status launch(void (*kernel)(Parameters...), Grid grid, cudaStream_t stream,
                  Arguments... arguments) {
     constexpr size_t shared_bytes_without_asking = 48 << 10;
     if (cudaFuncAttributes unused; grid.blocks == 0)
-        return rg_cuda(cudaFuncGetAttributes(&unused, kernel), "loading a kernel");
+        return stream ? RG_OK : rg_cuda(cudaFuncGetAttributes(&unused, kernel), "loading a kernel");
     if (grid.shared_bytes > shared_bytes_without_asking)
         RG_TRY(allow_all_shared(reinterpret_cast<const void *>(kernel)));
     kernel<<<(unsigned)grid.blocks, grid.threads, grid.shared_bytes, stream>>>(arguments...);

@@ -42,8 +42,9 @@ static rg_status allocate(rg_backend *backend, size_t bytes, void **memory) {
     bool may_bypass = rg_memory_available(backend) >= LEAST_AVAILABLE_TO_BYPASS;
     *memory = may_bypass ? take_slots(gpu, bytes) : NULL;
     /* The operands can then be uploaded while the pool warms. cudaFreeAsync takes these too. */
-    void **early = find_early(gpu, NULL);
-    if (!*memory && may_bypass && early && __atomic_load_n(&gpu->pool_is_cold, __ATOMIC_RELAXED)) {
+    bool cold = __atomic_load_n(&gpu->pool_is_cold, __ATOMIC_RELAXED);
+    void **early = !*memory && may_bypass && cold ? find_early(gpu, NULL) : NULL;
+    if (early) {
         RG_TRY(rg_cuda(cudaMalloc(memory, bytes), doing));
         *early = *memory;
     }

@@ -22,12 +22,8 @@ __global__ void number_pieces(const Piece *pieces, int count, TermNumbers number
 } // namespace
 
 Ordering::~Ordering() {
-    if (adding) {
-        (void)follow(adding, gpu->stream);
-        (void)cudaStreamDestroy(adding);
-    }
-    if (reached)
-        (void)cudaEventDestroy(reached);
+    if (adding)
+        (void)rg_gpu_follow(gpu, adding, gpu->stream);
     for (void *memory :
          std::initializer_list<void *>{storage, values, places, numbers.before_stage})
         rg_release(&gpu->backend, memory);
@@ -37,7 +33,6 @@ rg_status Ordering::prepare(const Args &args, int pieces, int64_t of_rows, int64
                             int64_t spare_bytes) {
     const char *what = "ordering the terms of long rows";
     constexpr int64_t least_bytes = 1 << 20, most_bytes = 128 << 20, stages = MOST_GLOBAL_PIECES;
-    constexpr int urgent = -1;
     rg_backend *backend = &gpu->backend;
     products = of_rows;
     entries = of_c;
@@ -47,10 +42,8 @@ rg_status Ordering::prepare(const Args &args, int pieces, int64_t of_rows, int64
     int64_t rooms = capacity < products ? ROOMS : 2;
     RG_TRY(rg_alloc(backend, rooms * capacity, sizeof *places, &places, what));
     RG_TRY(rg_alloc(backend, rooms * capacity, value_bytes, &values, what));
-    if (capacity < products) {
-        RG_TRY(rg_cuda(cudaEventCreateWithFlags(&reached, cudaEventDisableTiming), what));
-        RG_TRY(rg_cuda(cudaStreamCreateWithPriority(&adding, cudaStreamNonBlocking, urgent), what));
-    }
+    if (capacity < products)
+        RG_TRY(rg_gpu_urgent_stream(gpu, &adding));
     Terms largest = round_from(0, {});
     RG_TRY(sort(nullptr, storage_bytes, largest, gpu->stream));
     RG_TRY(rg_alloc(backend, int64_t(storage_bytes), 1, &storage, what));
@@ -67,13 +60,8 @@ rg_status Ordering::sort(Terms &terms, cudaStream_t stream) const {
     RG_TRY(sort(storage, bytes, terms, stream));
     if (!adding)
         return RG_OK;
-    RG_TRY(follow(adding, stream));
-    return follow(stream, adding);
-}
-
-rg_status Ordering::follow(cudaStream_t earlier, cudaStream_t later) const {
-    RG_TRY(rg_cuda(cudaEventRecord(reached, earlier), "ordering streams"));
-    return rg_cuda(cudaStreamWaitEvent(later, reached, 0), "ordering streams");
+    RG_TRY(rg_gpu_follow(gpu, adding, stream));
+    return rg_gpu_follow(gpu, stream, adding);
 }
 
 rg_status Ordering::sort(void *with, size_t &bytes, Terms &terms, cudaStream_t stream) const {

@@ -6,6 +6,7 @@
 #define RG_GPU_SPGEMM_ORDERED_CUH
 
 #include "gpu/spgemm/global_map.cuh"
+#include "gpu/spgemm/long_sum.cuh"
 
 namespace rg {
 
@@ -67,10 +68,8 @@ class Ordering {
     int64_t room_of(const Terms &terms) const {
         return terms.places ? (terms.places - places) / capacity : -1;
     }
-    rg_status follow(cudaStream_t earlier, cudaStream_t later) const;
 
     rg_gpu *gpu;
-    cudaEvent_t reached = nullptr;
     int64_t capacity = 0;
     int value_bytes = 0;
     uint64_t *places = nullptr;
@@ -110,51 +109,22 @@ __global__ void __launch_bounds__(GLOBAL_THREADS)
 }
 
 constexpr int RUN_THREADS = 4 * WARP;
-constexpr int RUN_STRETCH = 8 * WARP;
 
-/* For a warp. Adds the terms from `at` on that have the place. Each stretch is loaded while the one
- * before is added, so a long run waits for its additions alone. */
-template <class S>
-__device__ typename S::Value add_rest_of_run(Terms terms, int at, uint64_t place,
-                                             typename S::Value sum, typename S::Value *stretch) {
-    using Value = typename S::Value;
-    constexpr int STEPS = RUN_STRETCH / WARP, UNROLLED = 16;
-    auto place_at = [&](int index) {
-        return index < terms.count ? terms.places[index] : UINT64_MAX;
+/* For a warp. How many terms from `at` on have its place. */
+__device__ inline int length_of_run(Terms terms, int at, uint64_t place) {
+    int last = at, stride = 1;
+    auto strides_in_run = [&] {
+        int64_t probe = last + int64_t(Warp::lane() + 1) * stride;
+        return __popc(Warp::ballot(probe < terms.count && terms.places[probe] == place));
     };
-    Value values[STEPS];
-    auto load = [&] {
-#pragma unroll
-        for (int i = 0; i < STEPS; i++)
-            values[i] = static_cast<const Value *>(
-                terms.values)[min(at + i * WARP + Warp::lane(), terms.count - 1)];
-        return place_at(at + RUN_STRETCH - 1);
-    };
-    for (uint64_t last = load(); last == place; __syncwarp()) {
-#pragma unroll
-        for (int i = 0; i < STEPS; i++)
-            stretch[i * WARP + Warp::lane()] = values[i];
-        at += RUN_STRETCH;
-        last = load();
-        __syncwarp(); /* after the loads, or the compiler would put them after the additions */
-#pragma unroll
-        for (int i = 0; i < RUN_STRETCH; i++)
-            sum = S::add(sum, stretch[i]);
+    int strides = strides_in_run();
+    for (; strides == WARP; strides = strides_in_run())
+        stride *= WARP;
+    for (last += strides * stride; stride > 1; last += strides * stride) {
+        stride /= WARP;
+        strides = strides_in_run();
     }
-    int count = 0;
-#pragma unroll
-    for (int i = 0; i < STEPS; i++) {
-        bool in_run = place_at(at + i * WARP + Warp::lane()) == place;
-        count += __popc(Warp::ballot(in_run));
-        stretch[i * WARP + Warp::lane()] = in_run ? values[i] : S::zero();
-    }
-    __syncwarp();
-    for (int first = 0; first < count; first += UNROLLED) {
-#pragma unroll
-        for (int i = 0; i < UNROLLED; i++)
-            sum = S::add(sum, stretch[first + i]);
-    }
-    return sum;
+    return last + 1 - at;
 }
 
 /* A warp takes the runs that start among its 32 sorted terms. */
@@ -162,8 +132,7 @@ template <class S>
 __global__ void __launch_bounds__(RUN_THREADS, 8)
     add_runs(const Args args, Terms terms, int64_t entries) {
     using Value = typename S::Value;
-    alignas(16) __shared__ Value stretches[RUN_THREADS / WARP][RUN_STRETCH];
-    Value *stretch = stretches[threadIdx.x / WARP];
+    const auto *values = static_cast<const Value *>(terms.values);
     int at = int(thread_index()), end = at - Warp::lane() + WARP;
     uint64_t place = at < terms.count ? terms.places[at] : entries;
     bool starts = at == 0 || at >= terms.count || terms.places[at - 1] != place;
@@ -171,22 +140,19 @@ __global__ void __launch_bounds__(RUN_THREADS, 8)
     unsigned starting = Warp::ballot(starts);
     if (!__any_sync(ALL_LANES, adds))
         return;
-    stretch[Warp::lane()] =
-        at < terms.count ? static_cast<const Value *>(terms.values)[at] : Value{};
     Value *total = static_cast<Value *>(args.c_values) + args.c_offsets[0] + place;
     Value sum = adds ? *total : Value{};
     unsigned later = starting >> Warp::lane() >> 1;
     int length = !adds ? 0 : later != 0 ? __ffs(int(later)) : WARP - Warp::lane();
-    __syncwarp();
+#pragma unroll 4
     for (int i = 0; i < length; i++)
-        sum = S::add(sum, stretch[Warp::lane() + i]);
-    __syncwarp();
+        sum = S::add(sum, values[at + i]);
 
     int last = WARP - 1 - __clz(int(starting));
     uint64_t last_place = Warp::from_lane(place, last);
     if (end < terms.count && last_place < uint64_t(entries) && terms.places[end] == last_place) {
-        Value rest =
-            add_rest_of_run<S>(terms, end, last_place, value_from_lane(sum, last), stretch);
+        Value rest = add_long_run<S>(value_from_lane(sum, last), values + end,
+                                     length_of_run(terms, end, last_place));
         sum = Warp::lane() == last ? rest : sum;
     }
     if (adds)

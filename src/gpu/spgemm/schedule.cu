@@ -105,10 +105,8 @@ rg_status run_bins(rg_gpu *gpu, const Args &args, const Bins &bins, Phase phase,
             status = launch_bin(args, launches[i].bin, launches[i].rows, stream);
     }
     /* Joined after a failure too: the caller is about to release what the kernels use. */
-    for (int i = 0; i < forked; i++) {
-        RG_TRY(rg_cuda(cudaEventRecord(gpu->joins[i], gpu->bin_streams[i]), doing));
-        RG_TRY(rg_cuda(cudaStreamWaitEvent(gpu->stream, gpu->joins[i], 0), doing));
-    }
+    for (int i = 0; i < forked; i++)
+        RG_TRY(rg_gpu_follow(gpu, gpu->bin_streams[i], gpu->stream));
     return status;
 }
 

@@ -40,6 +40,14 @@ __device__ auto bits_of(T value) {
     return bits;
 }
 
+template <class T>
+__device__ bool same_bits(T x, T y) {
+    if constexpr (is_complex<T>)
+        return same_bits(x.real, y.real) && same_bits(x.imaginary, y.imaginary);
+    else
+        return bits_of(x) == bits_of(y);
+}
+
 /* Returns what it found. */
 template <class T>
 __device__ T compare_and_swap(T *target, T expected, T value) {
@@ -56,7 +64,7 @@ __device__ void accumulate_by_swapping(T *target, T term) {
     do {
         expected = found;
         found = compare_and_swap(target, expected, Operator::apply(expected, term));
-    } while (bits_of(found) != bits_of(expected));
+    } while (!same_bits(found, expected));
 }
 
 struct PLUS {
@@ -74,6 +82,16 @@ struct PLUS {
             return T(Unsigned(x) + Unsigned(y));
         else
             return x + y;
+    }
+
+    template <class T>
+    static __device__ T change(T from, T to) {
+        if constexpr (is_complex<T>)
+            return {change(from.real, to.real), change(from.imaginary, to.imaginary)};
+        else if constexpr (std::is_integral_v<T>)
+            return T(Unsigned(to) - Unsigned(from));
+        else
+            return isfinite(to) ? to - from : to;
     }
 
     template <class T>
@@ -115,6 +133,11 @@ struct Extreme {
                 return y;
         }
         return (LARGEST ? y > x : y < x) ? y : x;
+    }
+
+    template <class T>
+    static __device__ T change(T, T to) {
+        return to;
     }
 
     template <class T>
@@ -162,6 +185,8 @@ struct Semiring {
     }
     static __device__ T zero() { return Add::template identity<T>(); }
     static __device__ T add(T x, T y) { return Add::apply(x, y); }
+    /* What took a sum from one value to the other, up to rounding. */
+    static __device__ T change(T from, T to) { return Add::change(from, to); }
     static __device__ T multiply(T x, T y) { return Multiply::apply(x, y); }
     static __device__ void add_atomically(T *sum, T term) { Add::accumulate(sum, term); }
 };

@@ -498,15 +498,16 @@ int64_t workspace_bytes(const rg_backend *backend, rg_type type, int64_t rows, i
 } // namespace
 
 /* CUDA loads all of a source file's kernels at once. */
-void rg_gpu_load_kernels(const rg_gpu *gpu, rg_type type) {
+void rg_gpu_load_kernels(rg_type type) {
+    rg_gpu no_stream = {};
     Args no_rows = {};
     rg_spgemm spgemm = {};
     spgemm.type = type;
     spgemm.semiring = type == RG_BOOL ? RG_OR_AND : RG_PLUS_TIMES;
     BinLauncher filler = filler_for(&spgemm);
     (void)filler(no_rows, bin_of(COPY), {}, nullptr);
-    (void)measure_deferred_rows(gpu, no_rows, 0);
-    (void)list_rows(gpu, no_rows, nullptr);
+    (void)measure_deferred_rows(&no_stream, no_rows, 0);
+    (void)list_rows(&no_stream, no_rows, nullptr);
     (void)count_rows(no_rows, bin_of(MERGE), {}, nullptr);
 }
 
