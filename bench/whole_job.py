@@ -1,5 +1,6 @@
 """Times the command from file to file on one rank, beside a plain pwrite loop of as many bytes,
-and the copies between pageable memory and the GPU. Says which targets a GPU missed."""
+beside a process that only starts CUDA, and the copies between pageable memory and the GPU. Says
+which targets a GPU missed."""
 
 from __future__ import annotations
 
@@ -23,6 +24,15 @@ MOST_SECONDS_BESIDE_WRITING = 0.2
 LEAST_SHARE_OF_PWRITE = 0.9
 LARGE_RESULT_BYTES = 100e6
 PWRITE_BYTES = 4 << 20
+
+# The least that any program on a GPU waits for: the driver, and a context with one queue.
+START_CUDA = """
+import ctypes, json, os, time
+os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "1")
+began, cuda = time.perf_counter(), ctypes.CDLL("libcuda.so.1")
+assert not cuda.cuInit(0) and not cuda.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
+print(json.dumps({"cuda_seconds": time.perf_counter() - began}))
+"""
 
 
 def output_of(*words: object) -> Record:
@@ -55,6 +65,8 @@ def run_once(args: argparse.Namespace, operands: list[Path], result: Path) -> Re
     result.unlink()
     report["pwrite_seconds"] = pwrite_seconds(result, report["bytes"])
     report["beside_seconds"] = report["total_seconds"] - report["write_seconds"]
+    if report["backend"] != "cpu":
+        report.update(output_of(sys.executable, "-c", START_CUDA))
     if args.log:
         with args.log.open("a") as log:
             print(json.dumps(report), file=log)
@@ -81,6 +93,7 @@ def time_job(args: argparse.Namespace, case: Case) -> Record:
         "backend": runs[0]["backend"],
         **{f"{part}_s": median(part) for part in parts},
         "total_less_write_s": median("beside"),
+        "cuda_alone_s": median("cuda") if "cuda_seconds" in runs[0] else None,
         "result_MB": runs[0]["bytes"] / 1e6,
         "of_pwrite": median("pwrite") / median("write"),
     }

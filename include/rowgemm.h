@@ -353,6 +353,16 @@ rowgemm_status rowgemm_multiply_chain(int count, rowgemm_matrix *const operands[
                                       rowgemm_matrix *mask, const rowgemm_options *options,
                                       rowgemm_matrix **c);
 
+/* Collective. As rowgemm_multiply_chain, but on one rank it may return while the GPU still fills c.
+ * Until rowgemm_multiply_finish, the caller must not read or write c's arrays, nor change or free
+ * any that are lent. The statistics' times leave out that wait. */
+rowgemm_status rowgemm_multiply_begin(int count, rowgemm_matrix *const operands[],
+                                      rowgemm_matrix *mask, const rowgemm_options *options,
+                                      rowgemm_matrix **c);
+/* Local. Waits for c. Unless `offsets` is NULL, it also writes those of this rank's block there, in
+ * the memory where c lives; ROWGEMM_UNSUPPORTED says that they need over 32 bits. */
+rowgemm_status rowgemm_multiply_finish(const rowgemm_matrix *c, int32_t *offsets);
+
 /* Collective. Writes the product as rowgemm_matrix_write would, in batches if it does not fit the
  * budget. With a NULL path it is computed and dropped. Also reads the options checkpoint and
  * checkpoint-every, with which the same call goes on after a failure or an interruption. */

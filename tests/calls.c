@@ -61,6 +61,25 @@ static void test_results_as_operands(rowgemm_context *context) {
     rowgemm_matrix_destroy(fourth);
 }
 
+static void test_multiply_in_halves(rowgemm_context *context) {
+    rowgemm_matrix *a = generated(context, "gen:poisson2d,n=6");
+    rowgemm_matrix *c = NULL;
+    FAILS(rowgemm_multiply_begin(1, &a, NULL, NULL, &c), ROWGEMM_BAD_INPUT, "two operands");
+    FAILS(rowgemm_multiply_finish(c, NULL), ROWGEMM_BAD_INPUT, "NULL");
+    OK(rowgemm_multiply_begin(2, (rowgemm_matrix *[]){a, a}, NULL, NULL, &c));
+    rowgemm_matrix_destroy(a);
+    OK(rowgemm_multiply_finish(c, NULL));
+    EXPECT(rowgemm_matrix_nnz(c) == 352);
+    rowgemm_block block = rowgemm_matrix_block(c);
+    if (block.location == ROWGEMM_HOST) {
+        int32_t offsets[6 * 6 + 1];
+        OK(rowgemm_multiply_finish(c, offsets));
+        for (int64_t row = 0; row <= block.rows; row++)
+            EXPECT(offsets[row] == block.offsets[row]);
+    }
+    rowgemm_matrix_destroy(c);
+}
+
 /* Each rank works alone, on a size of its own, while the shared context stays usable. */
 static void test_own_communicator(rowgemm_context *shared) {
     rowgemm_context *alone = NULL;
@@ -80,6 +99,7 @@ static void test_own_communicator(rowgemm_context *shared) {
     rowgemm_matrix_destroy(c);
     rowgemm_matrix_destroy(other);
     rowgemm_matrix_destroy(a);
+    test_multiply_in_halves(alone);
     rowgemm_context_destroy(alone);
 }
 
@@ -117,6 +137,7 @@ int main(int argc, char **argv) {
     OK(rowgemm_options_set(options, "backend", argv[1]));
     OK(rowgemm_context_create(MPI_COMM_WORLD, NULL, options, &context));
     test_results_as_operands(context);
+    test_multiply_in_halves(context);
     test_own_communicator(context);
     test_interruption(context);
 

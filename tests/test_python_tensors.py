@@ -121,6 +121,17 @@ def test_work_queued_on_the_callers_stream_comes_first(rg, kind):
         assert same(kind.back(rg.matmul(x, x)), 4 * a @ a)
 
 
+@pytest.mark.parametrize("kind", ON_GPU, indirect=True)
+def test_a_result_is_complete_on_return(rg, kind):
+    """Its last kernel takes milliseconds, so it outlasts the Python that runs beside it."""
+    a = sp.csr_matrix(np.ones((40, 100000)))
+    x, y = kind.there(a), kind.there(a.T.tocsr())
+    for more in ({}, {"type": "i64"}):
+        c = rg.matmul(x, y, reproducible=True, **more)
+        assert (kind.values(c) == 100000).all()
+        assert np.array_equal(kind.back(c).indptr, np.arange(41) * 40)
+
+
 @pytest.mark.parametrize("kind", ON_GPU[:1], indirect=True)
 def test_cupy_arrays_stay_arrays(rg, kind):
     if not hasattr(kind.sparse, "csr_array"):

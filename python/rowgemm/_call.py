@@ -13,7 +13,7 @@ import numpy as np
 
 from . import _options
 from ._context import Context, agreed, context_for
-from ._handles import Handle
+from ._handles import Handle, turn
 from ._kinds import INT32, INT64, Arrays, SciPy, kind_of
 from ._library import COLUMNS, CSR, DEVICE, HOST, ROWS, UNSUPPORTED, c, check, raw
 
@@ -178,6 +178,7 @@ class Call:
         matrix.wait = kind.stream_wait()
         columns = kind.array(matrix, block.columns, block.nnz, INT32)
         if block.labels:
+            check(c.rowgemm_multiply_finish(matrix, None))
             labels = SciPy().array(matrix, block.labels, block.label_count, INT64)
             columns = kind.look_up(labels, columns)
         dtype = DTYPES[c.rowgemm_matrix_type(matrix)]
@@ -190,6 +191,21 @@ class Call:
 
     def result(self, matrix: Handle, copy: bool = False) -> Any:
         return self.kind.put_together(self.arrays_of(matrix, copy))
+
+    def finish(self, product: Handle) -> Any:
+        """The result of rowgemm_multiply_begin. What can be is done while the GPU still works."""
+        kind, narrowed = self.kind, None
+        try:
+            turn.destroy_dropped()
+            parts = self.arrays_of(product)
+            if kind.can_wrap(parts) and product.wait:
+                offsets = kind.numpy.empty(len(parts.offsets), INT32)
+                result = kind.sorted_matrix(parts.values, parts.columns, offsets, parts.shape)
+                product.wait()  # another thread's work may still use the memory of `offsets`
+                narrowed = kind.address(offsets)
+        finally:
+            check(c.rowgemm_multiply_finish(product, narrowed))
+        return result if narrowed else kind.put_together(parts)
 
 
 def pointers(matrices: Sequence[Handle | None]) -> ctypes.Array[ctypes.c_void_p]:

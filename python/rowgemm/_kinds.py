@@ -134,11 +134,11 @@ class SciPy:
         if values is None:
             values = self.numpy.ones(len(columns), bool)
         values, columns = self.plain(values, self.held(values.dtype)[0]), self.plain(columns, index)
-        offsets = self.narrow(offsets) if index is INT32 else offsets
-        return self.sorted_matrix(values, columns, offsets, shape)
+        return self.sorted_matrix(values, columns, self.plain(offsets, index), shape)
 
-    def narrow(self, offsets: Any) -> Any:
-        return offsets.astype(INT32)
+    def can_wrap(self, parts: Arrays) -> bool:
+        """Whether sorted_matrix takes these, with 32-bit offsets, and reads none of them."""
+        return False
 
     def sorted_matrix(self, values: Any, columns: Any, offsets: Any, shape: object) -> Any:
         matrix = self.csr((values, columns, offsets), shape=shape)
@@ -154,18 +154,6 @@ def _csr_of_cupy(operand: type) -> Any:
 
     new = issubclass(operand, getattr(sparse, "sparray", ()))  # older CuPy has only matrices
     return sparse.csr_array if new else sparse.csr_matrix
-
-
-NARROW = """extern "C" __global__ void narrow(const long long *from, int *to, long long count) {
-    long long at = blockIdx.x * (long long)blockDim.x + threadIdx.x;
-    if (at < count) to[at] = from[at];
-}"""
-
-
-@functools.cache
-def _narrowing_kernel(_device: int) -> Any:
-    """CuPy's astype takes twice as long to launch, which a small product would feel."""
-    return sys.modules["cupy"].RawKernel(NARROW, "narrow").kernel
 
 
 class CuPy(SciPy):
@@ -194,12 +182,10 @@ class CuPy(SciPy):
         memory = self.cuda.UnownedMemory(address, length * dtype.itemsize, owner, self.device)
         return self.numpy.ndarray(length, dtype, self.cuda.MemoryPointer(memory, 0))
 
-    def narrow(self, offsets: Any) -> Any:
-        count, threads = offsets.size, 256
-        narrowed = self.numpy.ndarray(count, INT32)
-        grid = ((count + threads - 1) // threads,)
-        _narrowing_kernel(self.device)(grid, (threads,), (offsets, narrowed, count))
-        return narrowed
+    def can_wrap(self, parts: Arrays) -> bool:
+        storable = parts.values is not None and parts.values.dtype.kind in "fc"
+        narrow = max(parts.columns.size, *parts.shape) < 2**31
+        return storable and narrow and hasattr(self.csr, "_from_parts")
 
     def sorted_matrix(self, values: Any, columns: Any, offsets: Any, shape: object) -> Any:
         """A CuPy that has _from_parts also has a constructor that waits to read the offsets."""

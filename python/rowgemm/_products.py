@@ -15,7 +15,7 @@ OFF = (None, False, "false")
 
 
 def _check_count(operands: Sequence[Any]) -> None:
-    if len(operands) < 2 or any(operand is None for operand in operands):
+    if len(operands) < 2 or id(None) in map(id, operands):
         raise TypeError("a product needs at least two matrices, and none may be None")
 
 
@@ -26,7 +26,7 @@ def _ends(call: Call) -> tuple[int, int]:
 
 def _turned(call: Call) -> tuple[bool, bool]:
     """Whether those two are stored transposed."""
-    first, last = (call.operands[place] for place in _ends(call))
+    first, last = call.operands[0], call.operands[-2]
     return first is not None and first.transposed, last is not None and last.transposed
 
 
@@ -64,12 +64,12 @@ def matmul(*operands: Any, mask: Any = None, comm: Any = None, **options: Any) -
     """
     call = _begin(operands, mask, comm, options)
 
-    def work() -> Any:
+    def begin() -> Handle:
         *matrices, masking = call.lend(_ends(call))
         count, listed = len(matrices), pointers(matrices)
-        return call.result(made_by(c.rowgemm_multiply_chain, count, listed, masking, call.options))
+        return made_by(c.rowgemm_multiply_begin, count, listed, masking, call.options)
 
-    return call.run(work)
+    return call.run(lambda: call.finish(begin()))
 
 
 class Plan:

@@ -5,6 +5,8 @@
 #include "api/product.h"
 #include "diagnostics/verify/verify.h"
 
+#include <inttypes.h>
+
 typedef struct tee {
     rg_sink sink;
     rg_team *team;
@@ -187,18 +189,52 @@ rowgemm_status rowgemm_product_to_file(rowgemm_product *product, const char *pat
     return rg_outcome(context, rg_resume_end(product, rg_output_end(context, status)));
 }
 
-rowgemm_status rowgemm_multiply_chain(int count, rowgemm_matrix *const operands[],
-                                      rowgemm_matrix *mask, const rowgemm_options *options,
-                                      rowgemm_matrix **c) {
+static rowgemm_status multiply_chain(int count, rowgemm_matrix *const operands[],
+                                     rowgemm_matrix *mask, const rowgemm_options *options,
+                                     bool may_leave_running, rowgemm_matrix **c) {
     if (c)
         *c = NULL;
     rowgemm_product *product = NULL;
     rowgemm_status status =
         rg_prepare(count, operands, mask, options, RG_USED_AT_ONCE, c, &product);
-    if (product && c)
+    if (product && c) {
+        rg_backend *backend = product->context->backend;
+        /* Other ranks would not hear of a failure on the device. */
+        bool leaves_running = may_leave_running && product->context->team.size == 1;
+        product->chain->options.leaves_running = leaves_running;
         status = multiply(product, true, c);
+        if (status != ROWGEMM_OK && leaves_running) /* the caller may now free the operands */
+            (void)backend->memory->finish(backend);
+    }
     rowgemm_product_destroy(product);
     return status;
+}
+
+rowgemm_status rowgemm_multiply_chain(int count, rowgemm_matrix *const operands[],
+                                      rowgemm_matrix *mask, const rowgemm_options *options,
+                                      rowgemm_matrix **c) {
+    return multiply_chain(count, operands, mask, options, false, c);
+}
+
+rowgemm_status rowgemm_multiply_begin(int count, rowgemm_matrix *const operands[],
+                                      rowgemm_matrix *mask, const rowgemm_options *options,
+                                      rowgemm_matrix **c) {
+    return multiply_chain(count, operands, mask, options, true, c);
+}
+
+rowgemm_status rowgemm_multiply_finish(const rowgemm_matrix *c, int32_t *offsets) {
+    if (!c)
+        return rowgemm_fail(ROWGEMM_BAD_INPUT, "the result is NULL");
+    rg_backend *home = c->storage->matrix.home;
+    const rg_csr *block = &c->storage->matrix.block;
+    rg_status status = RG_OK;
+    if (offsets && block->nnz > INT32_MAX)
+        status =
+            rg_fail(RG_UNSUPPORTED, "32-bit offsets cannot count %" PRId64 " entries", block->nnz);
+    else if (offsets)
+        status = home->rows->narrow(home, offsets, block->offsets, block->rows + 1, 0);
+    rg_status finished = home->memory->finish(home);
+    return rg_public(finished == RG_OK ? status : finished);
 }
 
 rowgemm_status rowgemm_multiply(rowgemm_matrix *a, rowgemm_matrix *b,

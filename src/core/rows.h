@@ -38,6 +38,10 @@ typedef struct rg_row_ops {
     rg_status (*shift)(rg_backend *backend, int64_t *to, const int64_t *from, int64_t count,
                        int64_t amount);
 
+    /* The same into 32 bits, which must hold the results. */
+    rg_status (*narrow)(rg_backend *backend, int32_t *to, const int64_t *from, int64_t count,
+                        int64_t amount);
+
     /* to[i] = from[order[i]], for items of 4, 8 or 16 bytes. */
     rg_status (*gather)(rg_backend *backend, void *to, const void *from, const int64_t *order,
                         int64_t count, size_t size);

@@ -42,6 +42,14 @@ static rg_status shift(rg_backend *backend, int64_t *to, const int64_t *from, in
     return RG_OK;
 }
 
+static rg_status narrow(rg_backend *backend, int32_t *to, const int64_t *from, int64_t count,
+                        int64_t amount) {
+    (void)backend;
+    for (int64_t i = 0; i < count; i++)
+        to[i] = (int32_t)(from[i] + amount);
+    return RG_OK;
+}
+
 static rg_status gather(rg_backend *backend, void *to, const void *from, const int64_t *order,
                         int64_t count, size_t size) {
 #pragma omp parallel for num_threads(threads_for(backend, count))
@@ -240,6 +248,7 @@ static rg_status fingerprint(rg_backend *backend, const rg_csr *block, uint64_t 
 const rg_row_ops rg_cpu_row_ops = {.scan = scan,
                                    .search = search,
                                    .shift = shift,
+                                   .narrow = narrow,
                                    .gather = gather,
                                    .weigh = weigh,
                                    .classify = classify,

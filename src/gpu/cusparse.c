@@ -69,7 +69,7 @@ static rg_status import_operand(attempt *t, rg_csr csr, int64_t begin, int32_t f
     rg_backend *backend = &t->gpu->backend;
     size_t bytes = rg_type_bytes(t->type);
     RG_TRY(reserve(t, csr.rows + 1, sizeof *o->offsets, &o->offsets));
-    RG_TRY(rg_narrow_indices(t->gpu, o->offsets, csr.offsets, csr.rows + 1, -begin));
+    RG_TRY(rg_gpu_row_ops.narrow(&t->gpu->backend, o->offsets, csr.offsets, csr.rows + 1, -begin));
     if (begin != 0 || first_column != 0) {
         RG_TRY(reserve(t, csr.nnz, sizeof *o->columns, &o->columns));
         RG_TRY(rg_shift_indices(t->gpu, o->columns, csr.columns + begin, csr.nnz, -first_column));

@@ -60,11 +60,6 @@ done:
     return status;
 }
 
-rg_status rg_narrow_indices(rg_gpu *gpu, int32_t *to, const int64_t *from, int64_t count,
-                            int64_t shift) {
-    return launch_convert(gpu, to, from, count, shift);
-}
-
 rg_status rg_shift_indices(rg_gpu *gpu, int32_t *to, const int32_t *from, int64_t count,
                            int64_t shift) {
     return launch_convert(gpu, to, from, count, shift);

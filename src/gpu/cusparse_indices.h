@@ -15,8 +15,6 @@ typedef struct rg_spgemm_extent {
 rg_status rg_measure_spgemm(rg_gpu *gpu, const rg_spgemm *spgemm, rg_spgemm_extent *extent);
 
 /* Each sets to[i] = from[i] + shift for i < count. */
-rg_status rg_narrow_indices(rg_gpu *gpu, int32_t *to, const int64_t *from, int64_t count,
-                            int64_t shift);
 rg_status rg_shift_indices(rg_gpu *gpu, int32_t *to, const int32_t *from, int64_t count,
                            int64_t shift);
 rg_status rg_widen_indices(rg_gpu *gpu, int64_t *to, const int32_t *from, int64_t count,

@@ -55,14 +55,16 @@ rg_status search(rg_backend *backend, const int64_t *offsets, int64_t count, int
     return RG_OK;
 }
 
-__global__ void shift_offsets(int64_t *to, const int64_t *from, int64_t count, int64_t amount) {
+template <typename Offset>
+__global__ void shift_offsets(Offset *to, const int64_t *from, int64_t count, int64_t amount) {
     if (thread_index() < count)
-        to[thread_index()] = from[thread_index()] + amount;
+        to[thread_index()] = Offset(from[thread_index()] + amount);
 }
 
-rg_status shift(rg_backend *backend, int64_t *to, const int64_t *from, int64_t count,
+template <typename Offset>
+rg_status shift(rg_backend *backend, Offset *to, const int64_t *from, int64_t count,
                 int64_t amount) {
-    return spawn(backend, count, shift_offsets, to, from, count, amount);
+    return spawn(backend, count, shift_offsets<Offset>, to, from, count, amount);
 }
 
 template <typename Item>
@@ -228,7 +230,7 @@ rg_status scan(rg_backend *backend, int64_t *lengths, int64_t count, int64_t *to
 } // namespace rg::rows
 
 const rg_row_ops rg_gpu_row_ops = {
-    rg::rows::scan,  rg::rows::search,      rg::rows::shift,    rg::rows::gather,
-    rg::rows::weigh, rg::rows::classify,    rg::rows::renumber, rg::rows::measure,
-    rg::rows::pack,  rg::rows::fingerprint,
+    rg::rows::scan,    rg::rows::search, rg::rows::shift<int64_t>, rg::rows::shift<int32_t>,
+    rg::rows::gather,  rg::rows::weigh,  rg::rows::classify,       rg::rows::renumber,
+    rg::rows::measure, rg::rows::pack,   rg::rows::fingerprint,
 };

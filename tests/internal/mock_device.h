@@ -121,6 +121,8 @@ MOCKED(rg_cpu_row_ops, search,
        d, x, n, bound, at, found)
 MOCKED(rg_cpu_row_ops, shift,
        (rg_backend *d, int64_t *to, const int64_t *from, int64_t n, int64_t by), d, to, from, n, by)
+MOCKED(rg_cpu_row_ops, narrow,
+       (rg_backend *d, int32_t *to, const int64_t *from, int64_t n, int64_t by), d, to, from, n, by)
 MOCKED(rg_cpu_row_ops, gather,
        (rg_backend *d, void *to, const void *from, const int64_t *order, int64_t n, size_t size),
        d, to, from, order, n, size)
@@ -193,9 +195,9 @@ done:
 }
 
 static rg_status mock_open(bool counts, rg_backend **backend) {
-    static const rg_row_ops rows = {mock_scan,  mock_search,     mock_shift,    mock_gather,
-                                    mock_weigh, mock_classify,   mock_renumber, mock_measure,
-                                    mock_pack,  mock_fingerprint};
+    static const rg_row_ops rows = {mock_scan,    mock_search, mock_shift,      mock_narrow,
+                                    mock_gather,  mock_weigh,  mock_classify,   mock_renumber,
+                                    mock_measure, mock_pack,   mock_fingerprint};
     static const rg_move_ops moves = {mock_transpose, mock_arrange, mock_convert, mock_relabel,
                                       mock_sequence};
     static rg_kernel_ops kernel;

@@ -29,8 +29,9 @@ typedef struct rg_chain_options {
     rg_finishing finishing;
     int64_t local_rows; /* for RG_PARTITION_LOCAL_ROWS */
     rg_algorithm algorithm;
-    bool for_plan;    /* so the way that each entry takes is recorded */
-    bool placed_once; /* the operands will not be there to place again, for the fetch */
+    bool for_plan;       /* so the way that each entry takes is recorded */
+    bool placed_once;    /* the operands will not be there to place again, for the fetch */
+    bool leaves_running; /* the caller waits for the device to fill a result that is kept */
 
     /* These mark the chains that outer products place for themselves. */
     bool sums_partial_rows;

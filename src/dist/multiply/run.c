@@ -135,7 +135,8 @@ rg_status rg_run_result(rg_run *run, rg_matrix *result) {
         rg_run_enter(run, RG_PHASE_ASSEMBLE);
         RG_TRY(rg_csr_join(backend, result->type, run->kept, run->kept_count, &result->block));
     }
-    RG_TRY(backend->memory->finish(backend));
+    if (!run->chain->options.leaves_running)
+        RG_TRY(backend->memory->finish(backend));
     rg_run_enter(run, RG_PHASE_COUNT);
     result->block.cols = last->cols;
     if (last->columns.global)
