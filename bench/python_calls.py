@@ -77,9 +77,10 @@ def time_case(rowgemm: Any, case: Case, backend: str, threads: int | None, repea
     row["ms"], row["nnz"] = harness.time_calls(lambda: ours().nnz, repeat)
     if backend == "gpu":
         in_c = c_call(rowgemm, a, b, threads)
+        # Many, as a product's own time varies by more than the difference.
         pairs = [
             harness.time_calls(lambda: ours().nnz, 1)[0] - harness.time_calls(in_c, 1)[0]
-            for _ in range(2 * repeat + 1)
+            for _ in range(8 * repeat + 1)
         ]
         row["extra_ms"] = statistics.median(pairs)
     try:

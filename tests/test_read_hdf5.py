@@ -277,7 +277,10 @@ def test_bad_files_are_refused_with_the_dataset_and_the_cause(setting, tmp_path)
     (tmp_path / "cut.h5").write_bytes(whole[:-20])
     (tmp_path / "a.h5.gz").write_bytes(gzip.compress(whole))
     h5py.File(tmp_path / "bare.h5", "w").close()
+    tall = sp.csr_matrix(np.ones((90000, 1)))  # threads share its offsets
+    two_faults = np.where(np.isin(tall.indptr, [7000, 25000]), 3, tall.indptr)
     cases = [
+        anndata(["indptr[7000] is 3 after 6999"], tall, indptr=two_faults),
         anndata(["indptr[2] is 1 after 2", "decrease"], indptr=[0, 2, 1, 5]),
         anndata(["indptr[1] is 9"], indptr=[0, 9, 2, 5]),
         anndata(["indptr[2] is 1 after 2"], A.tocsc(), indptr=[0, 2, 1, 4, 5]),

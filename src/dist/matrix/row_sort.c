@@ -109,7 +109,7 @@ rg_status rg_row_block_sort(rg_row_block *block, int threads, rg_row_findings *f
               : merged, starved) if (block->entries.count > RG_THREADED_ENTRIES)
     {
         rg_row_scratch buffers = {0};
-#pragma omp for schedule(dynamic, 256)
+#pragma omp for schedule(dynamic, rg_most(256, block->rows / threads / 256))
         for (int64_t row = 0; row < block->rows; row++) {
             int64_t begin = block->offsets[row], end = block->offsets[row + 1];
             bool ascending = true;

@@ -1,5 +1,7 @@
 #include "io/arrays/stored.h"
 
+#include "core/arrays.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -116,17 +118,20 @@ rg_status rg_stored_offsets(const rg_stored_matrix *layout, int64_t first, int64
     const char *name = layout->pointers.name;
     RG_TRY(rg_array_indices(&layout->pointers, first + continued, count + !continued,
                             sizeof *offsets, offsets + continued));
-    for (int64_t i = 0; i <= count; i++) {
-        if (offsets[i] < 0 || offsets[i] > layout->stored)
-            return rg_fail(RG_BAD_INPUT,
-                           "%s[%" PRId64 "] is %" PRId64 ", out of range for %" PRId64
-                           " entries; offsets must not decrease",
-                           name, first + i, offsets[i], layout->stored);
-        if (i > 0 && offsets[i] < offsets[i - 1])
-            return rg_fail(RG_BAD_INPUT,
-                           "%s[%" PRId64 "] is %" PRId64 " after %" PRId64
-                           "; offsets must not decrease",
-                           name, first + i, offsets[i], offsets[i - 1]);
-    }
-    return RG_OK;
+    int64_t bad = INT64_MAX;
+    int threads = count > RG_THREADED_ENTRIES ? (int)rg_most(layout->pointers.threads, 1) : 1;
+#pragma omp parallel for num_threads(threads) reduction(min : bad)
+    for (int64_t i = 0; i <= count; i++)
+        if (offsets[i] < (i > 0 ? offsets[i - 1] : 0) || offsets[i] > layout->stored)
+            bad = rg_least(bad, i);
+    if (bad > count)
+        return RG_OK;
+    if (offsets[bad] < 0 || offsets[bad] > layout->stored)
+        return rg_fail(RG_BAD_INPUT,
+                       "%s[%" PRId64 "] is %" PRId64 ", out of range for %" PRId64
+                       " entries; offsets must not decrease",
+                       name, first + bad, offsets[bad], layout->stored);
+    return rg_fail(RG_BAD_INPUT,
+                   "%s[%" PRId64 "] is %" PRId64 " after %" PRId64 "; offsets must not decrease",
+                   name, first + bad, offsets[bad], offsets[bad - 1]);
 }
