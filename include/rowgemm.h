@@ -94,7 +94,7 @@ rowgemm_status rowgemm_context_create(MPI_Comm comm, void *stream, const rowgemm
                                       rowgemm_context **context);
 /* Collective. These two are rowgemm_context_create in halves, between which the GPU starts on
  * another thread. Meanwhile the context can read matrices and check outputs, and refuses other
- * collective calls; its setup's backend is NULL. If a rank sees no GPU, the first half does it all.
+ * collective calls; its setup's backend is NULL. The first half may do it all if a rank has no GPU.
  * The option type says whose kernels to load early. Destroy the context even if the second fails.
  */
 rowgemm_status rowgemm_context_begin(MPI_Comm comm, void *stream, const rowgemm_options *options,

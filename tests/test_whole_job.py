@@ -40,6 +40,17 @@ def test_downloading_stays_a_chunk_ahead(setting):
     assert (done.returncode, done.stdout) == (0, "passed\n"), done.stdout + done.stderr
 
 
+def test_a_fall_back_is_said_once_and_keeps_what_was_read():
+    done = rowgemm("multiply", "gen:dense,n=5", "gen:dense,n=5", "--verify", ranks=2, env=NO_GPU)
+    assert done.stderr.count("using the CPU") == 1
+
+
+@on(Setting("gpu"), Setting("gpu", ranks=3))
+def test_the_default_backend_finds_the_gpu_while_it_reads(setting):
+    done = rowgemm("multiply", "gen:dense,n=5", "gen:dense,n=5", "--verify", ranks=setting.ranks)
+    assert "\nbackend    gpu" in done.stdout
+
+
 def test_a_missing_gpu_is_said_before_anything_is_read():
     done = rowgemm("multiply", "none.h5", "none.h5", "--backend=gpu", status=2, env=NO_GPU)
     assert "cannot use the gpu backend" in only_error(done)

@@ -67,18 +67,20 @@ static int unjoined_copies(void) {
 
 static rg_status pick_gpu(const rowgemm_context *context, rg_gpu_request *request) {
     const rowgemm_options *options = context->unfinished->options;
+    /* Counting starts the driver, which takes a tenth of a second. Unless a missing GPU would be an
+     * error, that is left to the thread that opens it. */
     int devices = 0;
-    RG_TRY(rg_gpu_count(&devices));
+    if (options->backend != RG_AUTO || options->device != RG_AUTO || options->transport != RG_AUTO)
+        RG_TRY(rg_gpu_count(&devices));
     if (options->device >= devices)
         return rg_fail(RG_BAD_INPUT, "device %d was asked for, but %d are visible, numbered from 0",
                        options->device, devices);
     int place = unjoined_copies() ? number_in("SLURM_LOCALID", 0) : context->setup.node_rank;
-    *request =
-        (rg_gpu_request){.device = options->device == RG_AUTO ? place % devices : options->device,
-                         .stream = context->unfinished->stream,
-                         .use_cusparse = options->backend == RG_USE_CUSPARSE,
-                         .threads = context->setup.threads,
-                         .type = options->type == RG_AUTO ? RG_F64 : (rg_type)options->type};
+    *request = (rg_gpu_request){.device = options->device == RG_AUTO ? place : options->device,
+                                .stream = context->unfinished->stream,
+                                .use_cusparse = options->backend == RG_USE_CUSPARSE,
+                                .threads = context->setup.threads,
+                                .type = options->type == RG_AUTO ? RG_F64 : (rg_type)options->type};
     return RG_OK;
 }
 

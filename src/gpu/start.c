@@ -18,10 +18,13 @@ struct rg_gpu_start {
 };
 
 rg_status rg_gpu_start_now(const rg_gpu_request *request, rg_backend **backend) {
-    RG_TRY(rg_gpu_open(request->device, request->stream, request->use_cusparse, backend));
+    int devices = 0;
+    RG_TRY(rg_gpu_count(&devices));
+    int device = request->device % devices;
+    RG_TRY(rg_gpu_open(device, request->stream, request->use_cusparse, backend));
     *rg_gpu_copier(*backend) =
         (rg_copier){.threads = (int)rg_least(request->threads, RG_COPIER_THREADS),
-                    .device = request->device,
+                    .device = device,
                     .stream = rg_gpu_of(*backend)->aside_stream};
     return RG_OK;
 }
@@ -55,9 +58,10 @@ rg_status rg_gpu_start_end(rg_gpu_start *start, rg_backend **backend) {
         rg_gpu_copier(*backend)->buffers = buffers;
     else
         free(buffers);
-    rg_status status = start->status == RG_OK
-                           ? rg_cuda(cudaSetDevice(start->request.device), "selecting the GPU")
-                           : rg_fail(start->status, "%s", start->message);
+    rg_status status =
+        start->status == RG_OK
+            ? rg_cuda(cudaSetDevice(rg_gpu_describe(*backend)->device), "selecting the GPU")
+            : rg_fail(start->status, "%s", start->message);
     free(start);
     return status;
 }

@@ -6,7 +6,7 @@
 #include "core/backend.h"
 
 typedef struct rg_gpu_request {
-    int device;
+    int device;   /* modulo the number that are visible */
     void *stream; /* as for rg_gpu_open, like the next */
     bool use_cusparse;
     int threads;  /* that copies may use */
