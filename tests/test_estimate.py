@@ -165,8 +165,9 @@ def test_a_random_graph_of_a_billion_rows_is_sampled():
     assert result["rows_fetched"] == pytest.approx(3e9 * (1 - np.exp(-2 / 4)), rel=0.01)
 
 
-def machine_file(folder, **changes):
+def machine_file(folder, measured=(), **changes):
     machine = json.loads(H100.read_text())
+    machine["measured"].update(measured)
     machine["assumed"] |= changes
     (folder / "m.json").write_bytes(codecs.BOM_UTF8 + json.dumps(machine).encode())
     return folder / "m.json"
@@ -209,7 +210,7 @@ def test_only_scattered_rows_pay_their_rates(operand, entries, scattered, uncach
 
 def test_long_rows_and_uneven_rows_pay_their_rates(tmp_path):
     def parts(a, b, **rates):
-        result = estimate(a, b, "--ranks=1", "--machine", machine_file(tmp_path, **rates))
+        result = estimate(a, b, "--ranks=1", "--machine", machine_file(tmp_path, rates))
         return result["nnz"] + result["products"] / 8, result["seconds_by_part"]
 
     b = "gen:uniform,n=20000,degree=2"
