@@ -11,6 +11,13 @@
 enum { CHUNK_ENTRIES = 1 << 21, DOWNLOADED_ENTRIES = 1 << 17 };
 enum { POLL_NANOSECONDS = 50000000, NANOSECONDS = 1000000000 };
 
+/* Sinks share out a chunk's rows among threads, so long rows get larger chunks. */
+static int64_t entries_to_download(const rg_csr *block) {
+    enum { WANTED_ROWS = 32 };
+    int64_t mean = block->nnz / rg_most(block->rows, 1);
+    return rg_most(DOWNLOADED_ENTRIES, rg_least(WANTED_ROWS * mean, CHUNK_ENTRIES));
+}
+
 static rg_status next_chunk(rg_stream *stream, int64_t row, rg_csr *chunk) {
     if (stream->home->on_device)
         return rg_download_next(&stream->download, chunk);
@@ -43,7 +50,7 @@ rg_status rg_stream_lend(rg_stream *stream, const rg_csr *block, int64_t first_r
     RG_TRY(rg_stream_drain(stream));
     if (stream->home->on_device)
         RG_TRY(rg_download_start(&stream->download, stream->home, stream->type, block,
-                                 DOWNLOADED_ENTRIES));
+                                 entries_to_download(block)));
     stream->block = *block;
     stream->first_row = first_row;
     int error = pthread_create(&stream->thread, NULL, write_block, stream);
