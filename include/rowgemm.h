@@ -354,8 +354,8 @@ rowgemm_status rowgemm_multiply_chain(int count, rowgemm_matrix *const operands[
                                       rowgemm_matrix **c);
 
 /* Collective. As rowgemm_multiply_chain, but on one rank it may return while the GPU still fills c.
- * Until rowgemm_multiply_finish, the caller must not read or write c's arrays, nor change or free
- * any that are lent. The statistics' times leave out that wait. */
+ * Until rowgemm_multiply_finish, the caller must not touch c's arrays, write those of an operand or
+ * the mask, or free lent ones. The statistics' times leave out that wait. */
 rowgemm_status rowgemm_multiply_begin(int count, rowgemm_matrix *const operands[],
                                       rowgemm_matrix *mask, const rowgemm_options *options,
                                       rowgemm_matrix **c);

@@ -314,3 +314,19 @@ def test_narrow_integers_are_widened_before_duplicates_are_summed(rg):
     a = sp.coo_array((np.ones(300, np.int8), (places, places)))
     assert rg.matmul(a, a, backend="cpu").toarray().tolist() == [[90_000]]
     assert a.nnz == 300
+
+
+def test_a_product_that_has_begun_is_awaited_whatever_is_raised(rg, monkeypatch):
+    """As by a handler of SIGALRM, which runs as soon as the C call returns."""
+    c, finished = rg._library.c, []
+    begin, finish = c.rowgemm_multiply_begin, c.rowgemm_multiply_finish
+
+    def begin_and_time_out(*arguments):
+        begin(*arguments)
+        raise TimeoutError
+
+    monkeypatch.setattr(c, "rowgemm_multiply_begin", begin_and_time_out)
+    monkeypatch.setattr(c, "rowgemm_multiply_finish", lambda *args: finished.append(finish(*args)))
+    with pytest.raises(TimeoutError):
+        rg.matmul(counts(5, 5), counts(5, 5), backend="cpu")
+    assert finished == [0]

@@ -192,10 +192,12 @@ class Call:
     def result(self, matrix: Handle, copy: bool = False) -> Any:
         return self.kind.put_together(self.arrays_of(matrix, copy))
 
-    def finish(self, product: Handle) -> Any:
-        """The result of rowgemm_multiply_begin. What can be is done while the GPU still works."""
-        kind, narrowed = self.kind, None
+    def finish(self, begin: Callable[[Handle], None]) -> Any:
+        """`begin` fills a handle by rowgemm_multiply_begin. Its result is wrapped while the GPU
+        still works. Whatever is raised, the lent arrays must outlast that work."""
+        kind, narrowed, product = self.kind, None, Handle(c.rowgemm_matrix_destroy)
         try:
+            begin(product)
             turn.destroy_dropped()
             parts = self.arrays_of(product)
             if kind.can_wrap(parts) and product.wait:
@@ -204,7 +206,8 @@ class Call:
                 product.wait()  # another thread's work may still use the memory of `offsets`
                 narrowed = kind.address(offsets)
         finally:
-            check(c.rowgemm_multiply_finish(product, narrowed))
+            if product.value:
+                check(c.rowgemm_multiply_finish(product, narrowed))
         return result if narrowed else kind.put_together(parts)
 
 

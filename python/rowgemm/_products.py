@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import _options
-from ._call import Call, made_by, pointers
+from ._call import Call, pointers
 from ._handles import Handle
 from ._library import c
 
@@ -64,12 +64,12 @@ def matmul(*operands: Any, mask: Any = None, comm: Any = None, **options: Any) -
     """
     call = _begin(operands, mask, comm, options)
 
-    def begin() -> Handle:
+    def begin(product: Handle) -> None:
         *matrices, masking = call.lend(_ends(call))
         count, listed = len(matrices), pointers(matrices)
-        return made_by(c.rowgemm_multiply_begin, count, listed, masking, call.options)
+        product.made_by(c.rowgemm_multiply_begin, count, listed, masking, call.options)
 
-    return call.run(lambda: call.finish(begin()))
+    return call.run(lambda: call.finish(begin))
 
 
 class Plan:

@@ -28,7 +28,8 @@ struct rg_unfinished {
     rowgemm_options *options;
     rg_cpu_mask *masks; /* for each rank on this host, like the next */
     neighbour *neighbours;
-    rg_gpu_start *start; /* set while the GPU starts on another thread */
+    int64_t host_free_bytes; /* before any operand is read, since the budget counts those */
+    rg_gpu_start *start;     /* set while the GPU starts on another thread */
 };
 
 static rg_status gather_on_node(rowgemm_context *context, const void *mine, size_t size,
@@ -232,7 +233,7 @@ static rg_status open_the_rest(rowgemm_context *context, const rg_unfinished *un
         memcpy(self.uuid, gpu->uuid, sizeof self.uuid);
         self.free_bytes = gpu->free_bytes;
     } else {
-        self.free_bytes = rg_cpu_node_memory();
+        self.free_bytes = unfinished->host_free_bytes;
     }
     RG_TRY(gather_on_node(context, &self, sizeof self, neighbours));
     setup->shares_cores = cores_are_shared(setup, unfinished->masks, neighbours);
@@ -255,6 +256,7 @@ static rg_status remember(rowgemm_context *context, void *stream, const rowgemm_
     RG_TRY(rg_host_alloc_zeroed(1, sizeof(rg_unfinished), &context->unfinished, "a context"));
     rg_unfinished *kept = context->unfinished;
     kept->stream = stream;
+    kept->host_free_bytes = rg_cpu_node_memory();
     RG_TRY(rg_options_copy(options, &kept->options));
     RG_TRY(rg_host_alloc(ranks, sizeof *kept->masks, &kept->masks, "the ranks' cores"));
     return rg_host_alloc(ranks, sizeof *kept->neighbours, &kept->neighbours, "rank records");

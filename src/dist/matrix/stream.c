@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <time.h>
 
-/* A chunk has at most this many entries, or else one row. Those from a device are smaller, so that
- * their buffers are quick to pin, and still in the cache when they are written. */
+/* A chunk has at most this many entries, or else one row. Those from a device are usually smaller,
+ * so that their buffers are quick to pin, and still in the cache when they are written. */
 enum { CHUNK_ENTRIES = 1 << 21, DOWNLOADED_ENTRIES = 1 << 17 };
 enum { POLL_NANOSECONDS = 50000000, NANOSECONDS = 1000000000 };
 

@@ -119,8 +119,9 @@ rg_status rg_stored_offsets(const rg_stored_matrix *layout, int64_t first, int64
     RG_TRY(rg_array_indices(&layout->pointers, first + continued, count + !continued,
                             sizeof *offsets, offsets + continued));
     int64_t bad = INT64_MAX;
-    int threads = count > RG_THREADED_ENTRIES ? (int)rg_most(layout->pointers.threads, 1) : 1;
-#pragma omp parallel for num_threads(threads) reduction(min : bad)
+#pragma omp parallel for num_threads(rg_most(layout->pointers.threads, 1))                         \
+    reduction(min                                                                                  \
+              : bad) if (count > RG_THREADED_ENTRIES)
     for (int64_t i = 0; i <= count; i++)
         if (offsets[i] < (i > 0 ? offsets[i - 1] : 0) || offsets[i] > layout->stored)
             bad = rg_least(bad, i);
