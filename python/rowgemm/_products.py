@@ -15,7 +15,7 @@ OFF = (None, False, "false")
 
 
 def _check_count(operands: Sequence[Any]) -> None:
-    if len(operands) < 2 or id(None) in map(id, operands):
+    if len(operands) < 2 or any(operand is None for operand in operands):
         raise TypeError("a product needs at least two matrices, and none may be None")
 
 
